@@ -1,0 +1,1 @@
+"""Writing, reading and embedding memories, as one identity on one store."""

@@ -1,0 +1,1 @@
+"""The ways in from outside Python. They translate, and do nothing else."""

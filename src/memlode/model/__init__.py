@@ -1,0 +1,1 @@
+"""Frozen records, identity, validation and errors. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Search: analyse the query, gather candidates, measure their signals, rank them."""

@@ -1,0 +1,1 @@
+"""The tables and the SQL that every database shares, and what differs between databases."""
