@@ -1,0 +1,62 @@
+"""A loaded ONNX model. Importing this module loads onnxruntime."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from memlode.embedding.base import Vectors
+from memlode.embedding.recipe import Recipe
+from memlode.model.errors import EmbeddingError
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, as the library starts
+
+import onnxruntime
+
+
+class Network:
+    def __init__(self, file: Path, recipe: Recipe) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # onnxruntime's own pool spins while it waits, and does not survive a fork.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4  # errors reach the caller as exceptions
+        self._session = onnxruntime.InferenceSession(
+            str(file), options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        outputs = {each.name: each.shape for each in self._session.get_outputs()}
+        self._states = next((name for name, shape in outputs.items() if len(shape) == 3), None)
+        self._pooled = next((name for name in outputs if name == "sentence_embedding"), None)
+        if not self._pooled and (recipe.projects or not self._states):
+            raise EmbeddingError(f"{file} gives no sentence vectors: choose a sentence model's full export")
+        self._pooling = recipe.pooling
+        width = outputs[self._pooled or self._states][-1]
+        self.dimensions = width if isinstance(width, int) else len(self.sentence([0]))
+
+    def sentence(self, window: list[int]) -> Vectors:
+        """One vector for the window, not yet of unit length."""
+        if self._pooled:
+            return self._run(self._pooled, window)
+        states = self.tokens(window)
+        chosen = {"mean": states, "cls": states[:1], "last": states[-1:]}[self._pooling]
+        return np.asarray(chosen.mean(axis=0))
+
+    def tokens(self, window: list[int]) -> Vectors:
+        """One vector for each token of the window."""
+        if not self._states:
+            raise EmbeddingError("this model's ONNX export gives no token vectors")
+        return self._run(self._states, window)
+
+    def _run(self, output: str, window: list[int]) -> Vectors:
+        # One window at a time: an int8 model scales each layer by the largest value in the whole
+        # batch, so that in a batch a text's vector would depend on the other texts.
+        ids = np.array([window], np.int64)
+        known = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+            "position_ids": np.arange(len(window), dtype=np.int64)[None],
+        }
+        feed = {name: known[name] for name in self._inputs if name in known}
+        return np.asarray(self._session.run([output], feed)[0][0], np.float32)
