@@ -1,0 +1,283 @@
+"""Replace recognisable credentials with a marker, and leave hashes, prose and code alone.
+
+A pattern is compiled and run only when the text holds one of its hints, so ordinary text meets none.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+_compiled = cache(re.compile)
+
+# A token starts a word, or follows an escape as in JSON ("\n") or a URL ("%3D").
+_START = r"(?a)(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+
+# Kind, hints (any one), pattern. A pattern takes its token to the end, so that no tail is left behind.
+_TOKENS = (
+    ("memlode-key", "mem_", r"mem_[\w-]{40,}"),
+    ("github-token", "ghp_ gho_ ghu_ ghs_ ghr_", r"gh[pousr]_[A-Za-z0-9]{20,}"),
+    ("github-token", "github_pat_", r"github_pat_\w{22,}"),
+    ("gitlab-token", "glpat- gldt- glrt- glptt-", r"gl(?:pat|dt|rt|ptt)-[\w-]{20,}(?:\.\w\w\.\w{9,})?"),
+    ("aws-key-id", "AKIA ASIA", r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    ("anthropic-key", "sk-ant-", r"sk-ant-[\w-]{20,}"),
+    ("openai-key", "sk-", r"sk-(?:(?:proj|svcacct|admin|or-v1)-[\w-]{20,}|[A-Za-z0-9]{20}[\w-]*)"),
+    ("slack-token", "xox xapp-", r"(?:xox[abeoprs]|xapp)-\d[A-Za-z0-9-]{9,}"),
+    ("slack-webhook", "hooks.slack", r"(?:https?://)?hooks\.slack\.com/[a-z]{1,12}/[A-Z][\w/]{20,}"),
+    ("discord-webhook", "/api/webhooks/", r"(?:https?://)?discord(?:app)?\.com/api/webhooks/\d+/[\w-]{30,}"),
+    ("stripe-key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}"),
+    ("google-key", "AIza GOCSPX- ya29.", r"AIza[\w-]{30,}|GOCSPX-[\w-]{24,}|ya29\.[\w-]{20}[\w.-]*[\w-]"),
+    ("huggingface-token", "hf_", r"hf_[A-Za-z0-9]{30,}"),
+    ("npm-token", "npm_", r"npm_[A-Za-z0-9]{30,}"),
+    ("pypi-token", "pypi-Ag", r"pypi-Ag[\w-]{30,}"),
+    ("sendgrid-key", "SG.", r"SG\.[\w-]{16,32}\.[\w-]{30,}"),
+    ("groq-key", "gsk_", r"gsk_[A-Za-z0-9]{40,}"),
+    ("xai-key", "xai-", r"xai-[A-Za-z0-9]{40,}"),
+    ("perplexity-key", "pplx-", r"pplx-[A-Za-z0-9]{40,}"),
+    ("replicate-token", "r8_", r"r8_[A-Za-z0-9]{35,}"),
+    ("digitalocean-token", "_v1_", r"do[opr]_v1_[A-Za-z0-9]{60,}"),
+    ("docker-token", "dckr_", r"dckr_[po]at_[\w-]{20,}"),
+    ("shopify-token", "shp", r"shp(?:at|ca|pa|ss)_[A-Za-z0-9]{32,}"),
+    ("linear-key", "lin_api_", r"lin_api_[A-Za-z0-9]{32,}"),
+    ("notion-token", "ntn_", r"ntn_[A-Za-z0-9]{40,}"),
+    ("atlassian-token", "ATATT3", r"ATATT3[\w=-]{40,}"),
+    ("supabase-key", "sbp_ sb_secret_", r"sbp_[A-Za-z0-9]{40,}|sb_secret_[\w-]{20,}"),
+    ("vault-token", "hvs. hvb.", r"hv[sb]\.[\w-]{24,}"),
+    ("age-key", "AGE-SECRET", r"AGE-SECRET-KEY-1[A-Za-z0-9]{50,}"),
+    ("telegram-token", ":AA", r"(?:bot)?\d{8,12}:AA[\w-]{30,}"),
+    ("jwt", "eyJ", r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*(?:\.[\w-]{8,})*"),
+)
+# Every token has 16 such bytes in a row, and almost no word does.
+_TOKEN_BYTES = bytes(120 if b < 128 and (chr(b).isalnum() or chr(b) in "_-/") else 32 for b in range(256))
+_TOKEN_RUN = b"x" * 16
+
+# A key may be quoted, commented out, escaped, folded on to one line or cut off before its last line.
+_GAP = r"(?:[\s>#\"',+]|\\+[nr])"
+_PRIVATE_KEY = (
+    r"-{4,5} ?BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
+    rf"(?:{_GAP}*+(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{0,100}}+){{0,4}}+"
+    rf"(?:(?:{_GAP}|[A-Za-z0-9/=]|\\/){{16,}}+-{{4,5}} ?END [A-Z0-9 ]{{0,48}}-{{4,5}}"
+    rf"|(?:{_GAP}*+[A-Za-z0-9+/=]{{16,}}+)++(?:\s[A-Za-z0-9+/=]{{1,15}}\Z)?)"
+)
+
+_PASSWORD = r"pass(?:word|wd|phrase|code)|(?<![a-z])pass(?<=[_.-]pass)|pwd"
+_KEY = (
+    r"(?:api|access|secret|private|auth|app|account|master|signing|encryption|subscription)[_ -]?key"
+    r"|secret_key_base|secret|token"
+)
+_NAME = rf"(?P<name>(?P<password>{_PASSWORD})|{_KEY})"
+_QUOTED = r"(?P<quote>\\?[\"'`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|.))*+)(?:(?P=quote)|(?m:$))"
+# Unquoted, a value runs to a space or to the next field of a query or connection string.
+_BARE = r"(?P<bare>(?:(?![,;&][\w-]{1,40}[=:]|\\[nr\"]|</)[!#-&(-_a-~]|[\xa1-\u052f])++)"
+_VALUE = rf"(?:[bru]?{_QUOTED}|[“‘]?{_BARE})"
+_ASSIGNED = (
+    r"(?:\\?[\"']\]?|\*\*)?(?:: ?str(?= ?=))?(?P<sign>[ \t]{0,40}(?::=|=>|[:=：])(?:\*\* )?[ \t]{0,40})"
+)
+_SAID = r"(?: (?:for|to|of|on)(?: [\w.@'-]{1,40}){1,4}?)? (?:is|was|to)(?: now| still)?:? "
+
+_PLACEHOLDER = (
+    r"(?i)\$[{(]|\{\{|^\$[a-z_]+\d?$|^\$(?-i:[A-Z_][A-Z0-9_]*)$|^\$env:|^[<\[{(]|\{\w*\}|^%.*[%s]$|^[\W_x]*$"
+    r"|x{4}|\*{3}|\.{3}|…|(?<![a-z])(?:your|example|placeholder|redacted|dummy|change[_-]?me|todo)(?![a-z])"
+    r"|^(?:[~.]{0,2}/[a-z_./-]+\d?$|[a-z]{2,9}://|arn:|env:)"
+)
+_CODE = r"^[*&@!-]?[A-Za-z_][\w.:>?-]*+[(\[<]|^[A-Za-z_]\w*+(?:(?:\.|::|->)[A-Za-z_]\w*+)+$"
+_NOT_A_PASSWORD = (
+    r"(?i)(?:none|null|nil|true|false|undefined|str|string|bytes|text|varchar|required|optional|empty"
+    r"|hidden|unknown|missing|invalid|incorrect|expired|hashed|encrypted|reset|changed|same|value)$"
+    r"|(?:my|the|new|old|user|db)?[_ -]?(?:pass(?:word|wd|phrase)?|pwd|secret|token|(?:api[_ -]?)?key)\d?$"
+    r"|(?:sha|aes|rsa|md|base|utf|argon|pbkdf|oauth|ed|[hr]s)-?\d+[a-z-]*$|\d{1,4}\+?-[a-z-]+$"
+)
+
+
+def redact(text: str) -> tuple[str, tuple[str, ...]]:
+    """The text with each credential replaced by "[REDACTED:kind]", and the distinct kinds found.
+
+    The number of lines stays the same, and redacting the result again changes nothing.
+    """
+    kinds: list[str] = []
+    if "PRIVATE KEY" in text:
+        text = _replace(text, "private-key", _PRIVATE_KEY, re.Match.span, kinds)
+    if _TOKEN_RUN in text.encode("ascii", "replace").translate(_TOKEN_BYTES):
+        for kind, hints, pattern in _TOKENS:
+            if any(hint in text for hint in hints.split()):
+                text = _replace(text, kind, f"{_START}(?:{pattern})", _token, kinds)
+    lower = text.lower()
+    for hint, rules in _CONTEXTS:
+        if hint in lower:
+            for kind, pattern, locate in rules:
+                text = _replace(text, kind, pattern, locate, kinds)
+    return text, tuple(dict.fromkeys(kinds))
+
+
+def redact_value(value: Any) -> tuple[Any, tuple[str, ...]]:
+    """`redact` through JSON-like data, keys included. A key such as "password" gives its value away too."""
+    kinds: list[str] = []
+    return _walk(value, None, kinds), tuple(dict.fromkeys(kinds))
+
+
+def _walk(value: Any, key: object, kinds: list[str]) -> Any:
+    if isinstance(value, str):
+        text, found = redact(value)
+        kinds += found
+        if isinstance(key, str) and (kind := _kind_under(key, text)):
+            kinds.append(kind)
+            return _marker(kind, text)
+        return text
+    if isinstance(value, dict):
+        return _walk_dict(value, kinds)
+    if isinstance(value, list):
+        return [_walk(item, key, kinds) for item in value]
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)([_walk(item, key, kinds) for item in value])
+    return value
+
+
+def _walk_dict(data: dict[Any, Any], kinds: list[str]) -> dict[Any, Any]:
+    result = {}
+    clashes = 1
+    for key, item in data.items():
+        name = redacted = _walk(key, None, kinds)
+        while name is not key and name != key and (name in result or name in data):
+            clashes += 1
+            name = f"{redacted} ({clashes})"
+        result[name] = _walk(item, key, kinds)
+    return result
+
+
+def _kind_under(key: str, text: str) -> str | None:
+    """The kind of credential that `text` is, going by the key that it is stored under."""
+    if key.lower().endswith("authorization"):
+        header = _compiled(_AUTHORIZATION).match(f"authorization: {text}")
+        return "authorization" if header and _header(header) else None
+    name = _compiled(rf"(?i){_NAME}s?$").search(f"_{key[-40:]}")
+    if name and (_is_password(text) if name["password"] else _is_key(text)):
+        return "password" if name["password"] else "secret"
+    return None
+
+
+_Span = tuple[int, int] | None
+
+
+def _replace(
+    text: str, kind: str, pattern: str, locate: Callable[[re.Match[str]], _Span], kinds: list[str]
+) -> str:
+    """Replace the span that `locate` picks from each match, if it picks one."""
+    search = _compiled(pattern).search
+    parts: list[str] = []
+    copied = position = 0
+    while match := search(text, position):
+        if span := locate(match):
+            parts += text[copied : span[0]], _marker(kind, text[span[0] : span[1]])
+            copied = position = span[1]
+        else:
+            # A harmless value may hold the next name. Going back only a little keeps the time linear.
+            position = max(match.start() + 1, match.end() - 64)
+    if parts:
+        kinds.append(kind)
+    return "".join(parts) + text[copied:]
+
+
+def _marker(kind: str, secret: str) -> str:
+    line_breaks = _compiled(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+").sub(" ", secret)
+    # The space stays between a lone CR and a LF, which would otherwise fuse into one break.
+    return f"[REDACTED:{kind}]" + line_breaks.replace("\r \n", "\r\t\n").replace(" ", "")
+
+
+def _has(pattern: str, value: str) -> bool:
+    return _compiled(pattern).search(value[:256]) is not None
+
+
+def _is_literal(value: str) -> bool:
+    """Is this a value itself, and not a stand-in for one or a word about one?"""
+    return not (_has(_PLACEHOLDER, value) or _compiled(_NOT_A_PASSWORD).match(value[:256]))
+
+
+def _is_password(value: str) -> bool:
+    label = _has(
+        r"^[A-Z][a-z]+ [a-z]|(?i:pass(?:word|phrase))\b(?: |:)| (?i:password)|^[A-Z]+(?:_[A-Z]+)+$", value
+    )
+    return len(value) >= 4 and not label and _is_literal(value)
+
+
+def _is_key(value: str) -> bool:
+    """Names such as "token" have everyday meanings, so their values must look generated."""
+    generated = _has(r"[A-Za-z][_-]?\d|\d[_-]?[A-Za-z]|^[A-Za-z]{24,}$|^\d{12,}$", value)
+    return len(value) >= 8 and generated and not _has(r"\s", value) and _is_literal(value)
+
+
+def _token(match: re.Match[str]) -> _Span:
+    # Neither "ghp_xxxx…" nor "mem_a_long_name_in_snake_case".
+    return (
+        None
+        if _has(r"^[a-z]+(?:[_-][a-z]{1,14}\d{0,2}){4,}$|[_-](?:x{16,}|X{16,})$", match[0])
+        else match.span()
+    )
+
+
+def _value(match: re.Match[str]) -> tuple[str, _Span]:
+    """The value that follows a name, without its quotes or the punctuation around it."""
+    if match["quote"]:
+        return match["quoted"], match.span("quoted")
+    value = match["bare"].rstrip(".,;:)]}")
+    return value, (match.start("bare"), match.start("bare") + len(value))
+
+
+def _assigned(match: re.Match[str]) -> _Span:
+    value, span = _value(match)
+    if not match["quote"] and (_has(_CODE, value) or value.startswith("=")):
+        return None
+    if not match["password"]:
+        variable = not match["quote"] and _has(r"^_*[a-z]+\d{0,2}(?:_[a-z]+\d{0,2})+$", value)
+        return span if not variable and _is_key(value) else None
+    if not match["quote"] and _has(r"^[^\W\d]+(?:['/-][^\W\d]+)*[!?]?$|^\w+_[a-z]+\d?$", value):
+        # A bare word is prose or a variable, except as in PASSWORD=word or on a YAML line of its own.
+        ends_line = match.string[match.end() : match.end() + 1] in ("", "\n", "\r")
+        setting = match["sign"] == "=" or (match["sign"] == ": " and ends_line)
+        if not setting or "_" in value or len(value) < 6 or value != match["bare"]:
+            return None
+    return span if _is_password(value) else None
+
+
+def _said(match: re.Match[str]) -> _Span:
+    value, span = _value(match)
+    if not match["quote"] and (_has(_CODE, value) or not _has(r"^(?=.{4}).*(?:\d|\w[!@#$%^&*]+\w)", value)):
+        return None
+    return span if (_is_password if match["password"] else _is_key)(value) else None
+
+
+def _in_url(match: re.Match[str]) -> _Span:
+    return match.span(1) if _is_literal(match[1]) and not _has(r"^\d+[?#]", match[1]) else None
+
+
+def _header(match: re.Match[str]) -> _Span:
+    value = match["value"]
+    generated = _is_key(value) or (
+        _has(r"^(?=.{8}).*[a-z][A-Z].*(?:[a-z][A-Z]|=)", value) and _is_literal(value)
+    )
+    return match.span("value") if generated else None
+
+
+_CREDENTIAL = r"(?P<value>[\w~+/=-]++(?:[.:][\w~+/=-]++)*+)"
+_AUTHORIZATION = rf"(?ai)authorization\\?[\"']?\]? ?[:=,] {{0,4}}\\?[\"']?(?:(?:bearer|basic|token|bot|api-?key) )?+{_CREDENTIAL}"
+_AWS_SECRET = r"(?i)secret[_ -]?(?:access[_ -]?)?key\W{1,8}(?:is )?([A-Za-z0-9/+]{40})(?![\w/+=])"
+
+
+def _named(kind: str, name: str) -> tuple[tuple[str, str, Callable[[re.Match[str]], _Span]], ...]:
+    """The rules for `name=value`, "the name is value" and `--name value`."""
+    return (kind, rf"(?i){name}{_ASSIGNED}{_VALUE}", _assigned), (kind, rf"(?i){name}{_SAID}{_VALUE}", _said)
+
+
+_PASSWORDS = _named("password", rf"(?P<password>{_PASSWORD})")
+_KEYS = _named("secret", rf"(?P<password>)(?:{_KEY})")
+
+# Credentials that only their surroundings give away: a lower-case hint, and the rules that it sets off.
+_CONTEXTS: tuple[tuple[str, tuple[tuple[str, str, Callable[[re.Match[str]], _Span]], ...]], ...] = (
+    ("://", (("password", r"://[^\s:/?#\[\"']{0,128}+:([^\s/\"<>]{1,256})@(?=[\w\[])", _in_url),)),
+    ("authorization", (("authorization", _AUTHORIZATION, _header),)),
+    ("bearer ", (("authorization", rf"(?ai)bearer (?=\S{{16}}){_CREDENTIAL}", _header),)),
+    ("secret", (("aws-secret", _AWS_SECRET, lambda match: match.span(1)), *_KEYS)),
+    ("key", _KEYS),
+    ("token", _KEYS),
+    ("pass", _PASSWORDS),
+    ("pwd", _PASSWORDS),
+)
