@@ -4,6 +4,7 @@ MemlodeError
 ├── InvalidInput      the call was wrong, and nothing changed
 ├── NotFound          no such memory, document or version is visible to the caller
 ├── Conflict          the version has moved on, or the key is taken
+├── Paused            the user has paused saving
 ├── StoreError        the database can't be opened, read or written
 └── EmbeddingError    the model can't be loaded, or gave no usable vectors
 """
@@ -23,6 +24,10 @@ class NotFound(MemlodeError, LookupError):
 
 class Conflict(MemlodeError):
     """The version has moved on, or the key is taken."""
+
+
+class Paused(MemlodeError):
+    """The user has paused saving. Reading and forgetting still work."""
 
 
 class StoreError(MemlodeError):

@@ -1,0 +1,269 @@
+"""The Python interface: `open`, and the verbs of what it returns."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from memlode import config, embedding
+from memlode.core import drafts, pause, reading, searching, upkeep, writing
+from memlode.core.model import ModelChoice
+from memlode.core.store import Store
+from memlode.embedding import EmbedderSpec
+from memlode.features import briefing, recall, status
+from memlode.model import values
+from memlode.model.fields import Fields, Filters, check_filters
+from memlode.model.identity import Identity, Scope
+from memlode.model.records import Hit, Memory, Page, Progress, Saved, Turn
+from memlode.model.values import Time
+from memlode.search.options import BOOSTS, Boost, Mode, Reranker, check_options
+from memlode.storage import changes
+from memlode.storage.database import connect
+
+if TYPE_CHECKING:
+    from memlode.features.capture import Captured, CaptureOptions
+    from memlode.features.documents import Documents
+    from memlode.features.heartbeat import Heartbeat
+
+
+def open(
+    url: str | os.PathLike[str] | None = None,
+    *,
+    user: str | None = None,
+    agent: str | None = None,
+    workspace: str | None = None,
+    session: str | None = None,
+    namespace: str | None = None,
+    shared: bool = False,
+    embedder: EmbedderSpec | EllipsisType | None = ...,
+    timezone: str | None = None,
+    background: bool = True,
+) -> Memlode:
+    """Open a store, creating it if need be. What is left out comes from the settings.
+
+    `embedder` defaults to the store's own model; None searches by keywords only. With
+    `background=False` no thread is started, and a large backlog of vectors waits for `flush`.
+    """
+    settings = config.load(config.Settings)
+    caller = Identity(
+        user=settings.user if user is None else user,
+        agent=settings.agent if agent is None else agent,
+        workspace=settings.workspace if workspace is None else workspace,
+        session=session,
+        namespace=settings.namespace if namespace is None else namespace,
+        shared=shared,
+    )
+    if embedder is ... and settings.embedder:
+        embedder = settings.embedder
+    enabled = embedder not in (None, "none")
+    named = embedding.resolve(embedder) if enabled and embedder is not None and embedder is not ... else None
+    if timezone := timezone or settings.timezone:
+        config.time_zone(timezone)  # so that a wrong name is refused now
+    database = connect(config.store_location(url))
+    model = ModelChoice(database, named, enabled=enabled)
+    return Memlode(Store(database, model, timezone=timezone, background=background), caller, owns_store=True)
+
+
+class Memlode:
+    """A store, as one identity sees it. It can be shared between threads."""
+
+    def __init__(self, store: Store, identity: Identity, *, owns_store: bool = False) -> None:
+        self.store = store  # for Memlode's own interfaces; not part of the public API
+        self.identity = identity
+        self._owns_store = owns_store
+
+    @property
+    def docs(self) -> Documents:
+        from memlode.features.documents import Documents
+
+        return Documents(self.store, self.identity)
+
+    @property
+    def heartbeat(self) -> Heartbeat:
+        from memlode.features.heartbeat import Heartbeat
+
+        return Heartbeat(self.store, self.identity)
+
+    def bind(
+        self,
+        *,
+        user: str | EllipsisType = ...,
+        agent: str | EllipsisType | None = ...,
+        workspace: str | EllipsisType | None = ...,
+        session: str | EllipsisType | None = ...,
+        namespace: str | EllipsisType = ...,
+        everything: bool | EllipsisType = ...,
+        shared: bool | EllipsisType = ...,
+    ) -> Memlode:
+        """A cheap view with another identity.
+
+        `everything=True` sees all of the user's memories. `shared=True`, for a group chat, sees nothing personal.
+        """
+        given: dict[str, Any] = {"user": user, "agent": agent, "workspace": workspace, "session": session}
+        given |= {"namespace": namespace, "everything": everything, "shared": shared}
+        return Memlode(self.store, replace(self.identity, **{k: v for k, v in given.items() if v is not ...}))
+
+    def remember(
+        self, content: str, *, similar: int = 0, keep_secrets: bool = False, **fields: Unpack[Fields]
+    ) -> Saved:
+        """Store a memory, or update the one with the same key or text.
+
+        `similar` is how many lookalikes to name in the result, which costs a search.
+        """
+        values.integer("similar", similar, 0)
+        [saved] = self.remember_many([{"content": content, **fields}], keep_secrets=keep_secrets)
+        if not similar:
+            return saved
+        return replace(saved, similar=tuple(searching.similar(self.store, self.identity, saved, similar)))
+
+    def remember_many(
+        self,
+        items: Iterable[str | Mapping[str, Any]],
+        *,
+        keep_secrets: bool = False,
+        **fields: Unpack[Fields],
+    ) -> builtins.list[Saved]:
+        """Remember all of the texts or records, or none. `fields` apply where a record doesn't say."""
+        checked = drafts.notes(items, fields, self.store.zone, keep_secrets=keep_secrets)
+        with self.store.write(self.identity.user) as account:
+            return writing.remember(account, self.identity, checked)
+
+    def record(
+        self, turns: Iterable[Turn], *, keep_secrets: bool = False, **fields: Unpack[Fields]
+    ) -> builtins.list[Saved]:
+        """Add every turn to the session, verbatim and in order. `fields` apply to all of them."""
+        checked = drafts.turns(turns, fields, self.store.zone, keep_secrets=keep_secrets)
+        with self.store.write(self.identity.user) as account:
+            return writing.record(account, self.identity, checked)
+
+    def capture(self, messages: Iterable[Mapping[str, Any]], **options: Unpack[CaptureOptions]) -> Captured:
+        """Keep what is worth keeping of a conversation's messages, and say why the rest was dropped."""
+        from memlode.features.capture import capture
+
+        return capture(self.store, self.identity, messages, **options)
+
+    def get(self, id: str) -> Memory:
+        """The memory with this id, or with an id that starts with these four or more digits."""
+        with self.store.read(self.identity.user) as account:
+            return reading.find(account, self.identity, id).memory
+
+    def update(
+        self,
+        id: str,
+        content: str | None = None,
+        *,
+        if_version: int | None = None,
+        keep_secrets: bool = False,
+        **fields: Unpack[Fields],
+    ) -> Saved:
+        """Change the given fields, keeping the earlier version. None clears a field."""
+        given = {**fields} if content is None else {"content": content, **fields}
+        draft = drafts.edit(given, self.store.zone, keep_secrets=keep_secrets)
+        with self.store.write(self.identity.user) as account:
+            return writing.update(account, self.identity, id, draft, if_version)
+
+    def history(self, id: str, *, limit: int | None = None) -> builtins.list[Memory]:
+        """The versions, oldest first and ending with the current one. A limit keeps the latest."""
+        with self.store.read(self.identity.user) as account:
+            return reading.versions(account, self.identity, id, limit)
+
+    def revert(self, id: str, version: int) -> Saved:
+        """Restore an earlier version, as a new one."""
+        with self.store.write(self.identity.user) as account:
+            return writing.revert(account, self.identity, id, version)
+
+    def forget(self, id: str) -> Memory:
+        """Erase a memory or document and its history for good, and return what it was."""
+        with self.store.write(self.identity.user) as account:
+            stored = reading.find(account, self.identity, id)
+            changes.erase(account, [stored], "forgotten")
+        self.store.database.scrub()
+        return stored.memory
+
+    def forget_all(self, *, scope: Scope) -> int:
+        """Erase everything in the caller's own place of this scope, and return how many."""
+        with self.store.write(self.identity.user) as account:
+            count = writing.forget_all(account, self.identity, scope)
+        self.store.database.scrub()
+        return count
+
+    def list(
+        self, *, limit: int = reading.DEFAULT_PAGE, cursor: str | None = None, **filters: Unpack[Filters]
+    ) -> Page:
+        """A page of memories, newest first. The limit is clamped to 1–1,000."""
+        checked = check_filters(filters, self.store.zone)
+        with self.store.read(self.identity.user) as account:
+            return reading.page(account, self.identity, checked, limit, cursor)
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        now: Time | None = None,
+        min_score: float = 0.0,
+        mode: Mode = "hybrid",
+        boosts: Collection[Boost] = BOOSTS,
+        rerank: bool | Reranker = False,
+        **filters: Unpack[Filters],
+    ) -> builtins.list[Hit]:
+        """The best matches, best first. `now` anchors times like "last week"."""
+        options = check_options(limit=limit, min_score=min_score, mode=mode, boosts=boosts, rerank=rerank)
+        checked = check_filters(filters, self.store.zone)
+        return searching.search(self.store, self.identity, query, options, checked, self._moment(now))
+
+    def context(
+        self, prompt: str | None = None, *, budget: int | None = None, now: Time | None = None
+    ) -> str:
+        """A block for a model's prompt, of at most `budget` characters; empty if there is nothing to say.
+
+        With no prompt it is for the start of a session. With one, it holds only what bears on it.
+        """
+        if budget is None:
+            budget = briefing.BUDGET if prompt is None else recall.BUDGET
+        values.integer("budget", budget, 0)
+        if prompt is None:
+            return briefing.briefing(self.store, self.identity, budget, self._moment(now))
+        return recall.recall(self.store, self.identity, prompt, budget=budget, now=self._moment(now)).block
+
+    def status(self) -> status.Status:
+        return status.status(self.store, self.identity)
+
+    def pause(self) -> None:
+        """Stop all saving for this user, in every process, until `resume`."""
+        with self.store.write(self.identity.user) as account:
+            pause.set_paused(account, True)
+
+    def resume(self) -> None:
+        with self.store.write(self.identity.user) as account:
+            pause.set_paused(account, False)
+
+    def sweep(self) -> int:
+        """Erase the user's expired memories, and return how many."""
+        return upkeep.sweep(self.store, self.identity.user)
+
+    def flush(self, *, progress: Progress | None = None) -> int:
+        """Embed every pending passage, and return how many. With no embedder it does nothing."""
+        return self.store.backlog.flush(self.identity.user, progress) if self.store.model.enabled else 0
+
+    def close(self) -> None:
+        """Close the store. On a view from `bind` it does nothing."""
+        if self._owns_store:
+            self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Memlode {self.store.database.location} as {self.identity}>"
+
+    def _moment(self, now: Time | None) -> datetime | None:
+        return None if now is None else values.time("now", now, self.store.zone)

@@ -1,0 +1,75 @@
+"""Which embedder this process uses, so that a store's vectors always come from one model."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memlode import embedding
+from memlode.embedding import Embedder, Vectors
+from memlode.model.errors import EmbeddingError, MemlodeError
+from memlode.storage import vectors
+from memlode.storage.account import Model
+from memlode.storage.database import Database
+
+log = logging.getLogger("memlode")
+
+
+class Embedded(NamedTuple):
+    model: Model
+    vectors: Vectors
+
+
+class ModelChoice:
+    """A process that names an embedder moves the store to it, once. After that, like one that names
+    none, it follows the store, so two processes can't keep undoing each other's work."""
+
+    def __init__(self, database: Database, named: Embedder | None, *, enabled: bool) -> None:
+        self.enabled = enabled
+        self.error: str | None = None  # the latest failure, until something succeeds
+        self._database = database
+        self._embedder = named
+        self._leading = named is not None
+
+    def would_switch(self, recorded: Model | None) -> bool:
+        return bool(self._leading and self._embedder and recorded and recorded.name != self._embedder.name)
+
+    def embedder(self, recorded: Model | None) -> Embedder:
+        if not self.enabled:
+            raise EmbeddingError("the store was opened with no embedder")
+        if self._embedder and (self._leading or not recorded or recorded.name == self._embedder.name):
+            return self._embedder
+        name = recorded.name if recorded else embedding.DEFAULT_MODEL
+        if not (followed := embedding.from_record(name)):
+            raise EmbeddingError(
+                f"the store's vectors come from {name}; open it with that embedder, or name another to re-embed"
+            )
+        self._embedder = followed
+        return followed
+
+    def embed(self, texts: Sequence[str], recorded: Model | None, *, query: bool = False) -> Embedded:
+        embedder = self.embedder(recorded)
+        found = embedder.embed(texts, query=query)
+        model = Model(embedder.name, found.shape[1])
+        # Only now that the model has worked: a mistyped name must not cost the store its vectors.
+        if model != recorded:
+            self._record(model, recorded)
+        self._leading, self.error = False, None
+        return Embedded(model, found)
+
+    def report(self, error: MemlodeError) -> None:
+        """Tell the user of a failure that the caller carries on from."""
+        if str(error) != self.error:
+            log.warning("%s. Nothing is lost: search goes by keywords until vectors follow.", error)
+        self.error = str(error)
+
+    def _record(self, model: Model, recorded: Model | None) -> None:
+        if recorded and not self._leading:
+            raise EmbeddingError(
+                f"{model.name} gave {model.dimensions} dimensions, not {recorded.dimensions}"
+            )
+        if recorded:
+            log.warning(
+                "The model changed from %s to %s: embedding the store again.", recorded.name, model.name
+            )
+        with self._database.write() as sql:
+            vectors.record_model(sql, model, replace=self._leading)

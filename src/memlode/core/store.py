@@ -1,0 +1,75 @@
+"""An open store: its database, its model and this process's caches. Every identity's view shares one."""
+
+import atexit
+import os
+import weakref
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from memlode import config
+from memlode.core.backlog import Backlog
+from memlode.core.model import ModelChoice
+from memlode.search.cache import Caches
+from memlode.storage.account import Account, reading, writing
+from memlode.storage.database import Database
+
+
+class Store:
+    caches: Caches
+    backlog: Backlog
+
+    def __init__(
+        self, database: Database, model: ModelChoice, *, timezone: str | None, background: bool
+    ) -> None:
+        self.database = database
+        self.model = model
+        self._timezone = timezone
+        self._background = background
+        self._start_afresh()
+        _open_stores.add(self)
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        return config.time_zone(self._timezone)
+
+    def read(self, user: str) -> AbstractContextManager[Account]:
+        return reading(self.database, user)
+
+    @contextmanager
+    def write(self, user: str) -> Iterator[Account]:
+        """One transaction. Nothing inside it may wait for a model, a network or the caller's code."""
+        with writing(self.database, user) as account:
+            yield account
+        self.backlog.notice(account)
+
+    def close(self) -> None:
+        self.backlog.stop()
+        self.database.close()
+        self.caches = Caches()
+        _open_stores.discard(self)
+
+    def _start_afresh(self) -> None:
+        self.caches = Caches()
+        self.backlog = Backlog(self.database, self.model, background=self._background)
+
+
+_open_stores: weakref.WeakSet[Store] = weakref.WeakSet()
+
+
+def _close_all() -> None:
+    # A thread that is still inside the model's native code would abort the interpreter's exit.
+    for store in list(_open_stores):
+        store.close()
+
+
+def _after_fork() -> None:
+    # The child has the parent's locks, but not the threads that would release them.
+    for store in list(_open_stores):
+        store._start_afresh()
+
+
+atexit.register(_close_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,87 @@
+"""The cache of sign bits that finds a query's nearest passages, to be rescored from their vectors."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memlode.search.columns import Columns
+from memlode.search.index import Index, Mask, Rows
+from memlode.storage import feed, vectors
+from memlode.storage.account import Account
+from memlode.storage.database import Numbers
+
+Floats = NDArray[np.float32]
+
+_BLOCK = 32_768  # rows at a time, so that the working arrays stay in the processor's cache
+_SAMPLE = 128
+
+
+class Codes:
+    """One model's codes for the rows of an Index."""
+
+    def __init__(self, index: Index, account: Account) -> None:
+        self.index = index
+        self.model = account.model
+        self._change = 0
+        self._columns = Columns()
+        self._pending: list[int] = []
+        self._sample: tuple[bytes, Floats] | None = None
+
+    @property
+    def embedded(self) -> Mask:
+        return self._columns["embedded"]
+
+    def catch_up(self, account: Account) -> None:
+        if self._change == account.change:
+            return
+        numbers, codes = feed.codes_after(account, self._change)
+        added = self.index.passages.size - self._columns.size
+        self._columns.append(
+            bits=np.zeros((codes.shape[1], added), np.uint64),
+            embedded=np.zeros(added, bool),
+            lot=_lots(self.index.passages["number"][self._columns.size :]),
+        )
+        self._set(self.index.rows(numbers), codes)
+        pending = feed.pending(account) if account.pending else []
+        if arrived := set(self._pending).difference(pending):
+            numbers, codes = feed.codes_of(account, sorted(arrived))
+            self._set(self.index.rows(numbers), codes)
+        self._pending, self._change = pending, account.change
+
+    def distances(self, query: Floats, eligible: Mask) -> NDArray[np.uint16]:
+        """How many signs each row differs in; the maximum for rows that aren't eligible or have no vector."""
+        [code], bits = vectors.sign_codes(query[None]), self._columns["bits"]
+        distances = np.empty(bits.shape[1], np.uint16)
+        for start in range(0, len(distances), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            differing = np.bitwise_count(bits[:, block] ^ code[:, None])
+            np.add.reduce(differing, axis=0, dtype=np.uint16, out=distances[block])
+        distances |= ~(eligible & self.embedded) * np.uint16(0xFFFF)
+        return distances
+
+    def vectors(self, account: Account, rows: Rows) -> Floats:
+        """Unit vectors for these ascending rows; zero where there is none."""
+        numbers = self.index.passages["number"][rows]
+        found, quantised = vectors.fetch(account, numbers.tolist())
+        floats = quantised.astype(np.float32)
+        floats /= np.sqrt(np.einsum("ij,ij->i", floats, floats))[:, None]
+        unit = np.zeros((len(rows), floats.shape[1]), np.float32)
+        unit[np.searchsorted(numbers, found)] = floats
+        return unit
+
+    def sample(self, account: Account, eligible: Mask) -> Floats:
+        """Vectors of a hundred or two of the rows: the same ones in any process, and seldom new ones."""
+        usable = eligible & self.embedded
+        thinning = min(16, (int(np.count_nonzero(usable)) // (2 * _SAMPLE)).bit_length())
+        rows = np.flatnonzero(usable & (self._columns["lot"] <= 0xFFFF >> thinning))
+        if self._sample is None or self._sample[0] != rows.tobytes():
+            self._sample = rows.tobytes(), self.vectors(account, rows)
+        return self._sample[1]
+
+    def _set(self, rows: Rows, codes: NDArray[np.uint64]) -> None:
+        self._columns["bits"][:, rows] = codes.T
+        self._columns["embedded"][rows] = True
+
+
+def _lots(numbers: Numbers) -> NDArray[np.uint16]:
+    """An evenly spread 16-bit lot for each number (Fibonacci hashing)."""
+    return (numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(48)).astype(np.uint16)

@@ -1,0 +1,166 @@
+"""One user's passages as arrays: a cache of the database, which catches up from the change number.
+
+A passage has a row here, and rows are in the order of their numbers. A passage never changes, so catching
+up only appends rows, and marks erased ones as expired.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memlode.model.identity import Place
+from memlode.search.columns import Columns
+from memlode.storage import facts, feed, selection
+from memlode.storage.account import Account
+from memlode.storage.encoding import micros, place_of
+from memlode.storage.selection import Filters
+
+Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+NONE = -1  # in `before` and `after`: there is no such row
+_ERASED = -facts.NEVER
+_MAX_VIEWS = 16
+_MAX_TERMS = 50_000
+_MAX_PATCH = 500  # new passages; past that, dropping the cached postings is quicker than extending them
+
+
+@dataclass(slots=True)
+class _View:
+    """Which rows are in some places and pass some filters, as of a change."""
+
+    mask: Mask
+    change: int | None = None
+
+
+class Index:
+    def __init__(self, account: Account) -> None:
+        self.epoch = account.epoch
+        self.change = 0
+        self.passages = Columns()  # the facts; each turn's `before` and `after`; its session's `first`
+        self.speakers: dict[int, str] = {}
+        self._erased = 0
+        self._postings: dict[str, NDArray[np.int32]] = {}
+        self._views: dict[str, _View] = {}
+
+    def follows(self, account: Account) -> bool:
+        """Whether to catch up, rather than start again."""
+        same_history = self.epoch == account.epoch and self.change <= account.change
+        return same_history and self._erased <= 1_000 + self.passages.size // 2
+
+    def catch_up(self, account: Account) -> None:
+        if self.change == account.change:
+            return
+        first_new = self.passages.size
+        erased = self._mark_erased(account) if first_new else np.empty(0, np.intp)
+        self._append(feed.facts_after(account, self.change))
+        new = np.arange(first_new, self.passages.size)
+        self._link(np.concatenate([erased, new]))
+        self._name_speakers(account, new)
+        self._extend_postings(account, len(new))
+        self.change = account.change
+
+    def rows(self, numbers: Any) -> Rows:
+        rows: Rows = np.searchsorted(self.passages["number"], numbers)
+        return rows
+
+    def postings(self, account: Account, terms: Sequence[str]) -> list[NDArray[np.int32]]:
+        """For each term, the rows that have it, erased ones included."""
+        if len(self._postings) > _MAX_TERMS:
+            self._postings.clear()
+        missing = [term for term in terms if term not in self._postings]
+        for term, numbers in zip(missing, account.sql.postings(account.owner, missing), strict=True):
+            self._postings[term] = self.rows(numbers).astype(np.int32)
+        return [self._postings[term] for term in terms]
+
+    def eligible(self, account: Account, places: Sequence[Place] | None, filters: Filters) -> Mask:
+        """Which rows are live, in one of the places, and pass the filters."""
+        key = repr((places, filters))
+        view = self._views.pop(key, None) or _View(np.empty(0, bool))
+        if view.change != self.change:
+            self._refresh(account, view, places, filters)
+        self._views[key] = view
+        if len(self._views) > _MAX_VIEWS:
+            del self._views[next(iter(self._views))]
+        eligible: Mask = view.mask & (self.passages["expires"] > micros(account.now))
+        return eligible
+
+    def _refresh(
+        self, account: Account, view: _View, places: Sequence[Place] | None, filters: Filters
+    ) -> None:
+        new_places = self.passages["place"][len(view.mask) :]
+        if filters:
+            memories = self.passages["memory"]
+            view.mask = np.concatenate([view.mask, np.zeros(len(new_places), bool)])
+            if view.change is not None:
+                view.mask &= ~np.isin(memories, feed.edited_after(account, view.change))
+            shelves = selection.shelves(account, places, filters)
+            view.mask |= np.isin(memories, selection.numbers(account, shelves, filters, view.change))
+        elif places is None:
+            view.mask = np.ones(self.passages.size, bool)
+        else:
+            view.mask = np.concatenate([view.mask, np.isin(new_places, list(map(place_of, places)))])
+        view.change = self.change
+
+    def _mark_erased(self, account: Account) -> Rows:
+        edited = feed.edited_after(account, self.change)
+        if not edited:
+            return np.empty(0, np.intp)
+        rows = np.flatnonzero(
+            np.isin(self.passages["memory"], edited) & (self.passages["expires"] != _ERASED)
+        )
+        erased = rows[~np.isin(self.passages["number"][rows], feed.passages_of(account, edited))]
+        self.passages["expires"][erased] = _ERASED
+        self._erased += len(erased)
+        return erased
+
+    def _append(self, new: NDArray[Any]) -> None:
+        unlinked = np.full(len(new), NONE, np.int32)
+        self.passages.append(
+            **{name: new[name] for name in facts.DTYPE.names or ()},
+            before=unlinked,
+            after=unlinked,
+            first=np.arange(self.passages.size, self.passages.size + len(new), dtype=np.int32),
+        )
+
+    def _link(self, touched: Rows) -> None:
+        """Put in order the sessions that these rows are in."""
+        passages, thread = self.passages, self.passages["thread"]
+        threads = thread[touched]
+        if not threads.any():
+            return
+        affected = thread != 0 if len(touched) > _MAX_PATCH else np.isin(thread, threads[threads != 0])
+        rows = np.flatnonzero(affected & (passages["expires"] != _ERASED))
+        if not len(rows):
+            return
+        rows = rows[np.lexsort((passages["position"][rows], thread[rows]))]
+        continues = thread[rows[1:]] == thread[rows[:-1]]
+        passages["before"][rows] = np.append(NONE, np.where(continues, rows[:-1], NONE))
+        passages["after"][rows] = np.append(np.where(continues, rows[1:], NONE), NONE)
+        starts = np.append(True, ~continues)
+        passages["first"][rows] = rows[starts][np.cumsum(starts) - 1]
+
+    def _name_speakers(self, account: Account, new: Rows) -> None:
+        codes, first = np.unique(self.passages["speaker"][new], return_index=True)
+        unnamed = [
+            row for code, row in zip(codes.tolist(), first, strict=True) if code and code not in self.speakers
+        ]
+        if unnamed:
+            for name in feed.speakers_of(account, self.passages["memory"][new[unnamed]].tolist()):
+                self.speakers[facts.speaker_code(name)] = name
+
+    def _extend_postings(self, account: Account, added: int) -> None:
+        if added > _MAX_PATCH:
+            self._postings.clear()
+        if not (added and self._postings):
+            return
+        additions: dict[str, list[int]] = {}
+        for row, (_, terms) in enumerate(feed.terms_after(account, self.change), self.passages.size - added):
+            for term in terms.split(" "):
+                if term in self._postings:
+                    additions.setdefault(term, []).append(row)
+        for term, rows in additions.items():
+            self._postings[term] = np.concatenate([self._postings[term], rows], dtype=np.int32)

@@ -1,0 +1,110 @@
+"""Passages: the searchable pieces of each memory, kept in step with it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from memlode.model.records import Memory
+from memlode.storage import facts, vectors
+from memlode.storage.account import Account
+from memlode.storage.encoding import Stored
+from memlode.text.chunks import Chunk, chunks
+from memlode.text.dates import mentions_time
+from memlode.text.terms import analyse
+
+
+class Passage(NamedTuple):
+    """A row of `passages`."""
+
+    owner: int
+    number: int
+    memory: int
+    facts: bytes
+    first_line: int
+    last_line: int
+    terms: str
+    text: str | None
+
+
+def chunks_of(memory: Memory) -> list[Chunk]:
+    return chunks(memory.content)
+
+
+def derive(owner: int, number: int, stored: Stored, chunk: Chunk) -> Passage:
+    memory = stored.memory
+    strong, weak = analyse(f"{chunk.text} {_keywords(memory)}")
+    packed = facts.pack(
+        number,
+        stored.number,
+        facts.inherited(memory),
+        length=len(strong),
+        asks="?" in weak,
+        timed=mentions_time(chunk.text),
+    )
+    terms = " ".join(dict.fromkeys(strong + weak))
+    text = None if chunk.text == memory.content else chunk.text
+    return Passage(owner, number, stored.number, packed, chunk.first_line, chunk.last_line, terms, text)
+
+
+def add(account: Account, memories: Iterable[Stored]) -> None:
+    pieces = [(stored, chunk) for stored in memories for chunk in chunks_of(stored.memory)]
+    vectors.queue(account, _insert(account, pieces))
+
+
+def revise(account: Account, before: Memory, after: Stored) -> None:
+    """Follow an edit, indexing only the chunks that changed and embedding only new text."""
+    # Caches rely on a passage never changing, so one with other facts or terms gets a new number.
+    unchanged = (facts.inherited(before), _keywords(before)) == (
+        facts.inherited(after.memory),
+        _keywords(after.memory),
+    )
+    if unchanged and before.content == after.memory.content:
+        return
+    old: dict[str, list[tuple[int, int, int]]] = {}
+    for text, *row in account.sql.run(
+        "SELECT text, number, first_line, last_line FROM passages WHERE owner = ? AND memory = ?",
+        *(account.owner, after.number),
+    ):
+        old.setdefault(text, []).append(tuple(row))
+    donors = {before.content if text is None else text: rows[0][0] for text, rows in old.items()}
+
+    fresh, shifted = [], []
+    for chunk in chunks_of(after.memory):
+        if unchanged and old.get(chunk.text):
+            number, *lines = old[chunk.text].pop(0)
+            if lines != [chunk.first_line, chunk.last_line]:
+                shifted.append((chunk.first_line, chunk.last_line, account.owner, number))
+        else:
+            fresh.append(chunk)
+    account.sql.run_many(
+        "UPDATE passages SET first_line = ?, last_line = ? WHERE owner = ? AND number = ?", shifted
+    )
+    numbers = _insert(account, [(after, chunk) for chunk in fresh])
+    vectors.inherit(account, {n: donors.get(chunk.text) for n, chunk in zip(numbers, fresh, strict=True)})
+    _delete(account, "number", [row[0] for rows in old.values() for row in rows])
+
+
+def remove(account: Account, memory_numbers: list[int]) -> None:
+    _delete(account, "memory", memory_numbers)
+
+
+def _keywords(memory: Memory) -> str:
+    """What is searchable beside the text."""
+    return " ".join([memory.key or "", memory.summary or "", *memory.tags, *memory.entities])
+
+
+def _insert(account: Account, pieces: Sequence[tuple[Stored, Chunk]]) -> list[int]:
+    rows = [derive(account.owner, account.next_number(), stored, chunk) for stored, chunk in pieces]
+    account.sql.run_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    account.sql.index_terms(account.owner, [(row.number, row.terms) for row in rows])
+    account.passages += len(rows)
+    return [row.number for row in rows]
+
+
+def _delete(account: Account, column: str, numbers: list[int]) -> None:
+    deleted = account.sql.run(
+        f"DELETE FROM passages WHERE owner = ? AND {column} = ANY(?) RETURNING number, terms",
+        *(account.owner, numbers),
+    )
+    account.sql.unindex_terms(account.owner, sorted(deleted))
+    account.passages -= len(deleted)
+    vectors.remove(account, [number for number, _ in deleted])

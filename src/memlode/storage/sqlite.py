@@ -1,0 +1,254 @@
+"""A store in one SQLite file."""
+
+import json
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import apsw
+import numpy as np
+
+from memlode.model.errors import InvalidInput, StoreError
+from memlode.storage import migrations
+from memlode.storage.database import OWNER_SHIFT, Numbers, Row
+
+APPLICATION_ID = int.from_bytes(b"Mlod")
+LOCK_TIMEOUT = 60.0  # seconds that a write waits for another
+
+# An INTEGER PRIMARY KEY is the rowid: the fastest key there is, and the one that FTS5 refers to.
+_WORDS = {
+    "number": "INTEGER",
+    "numbered": "PRIMARY KEY (number)",
+    "clustered": "WITHOUT ROWID",
+    "bytes": "BLOB",
+}
+_PRAGMAS = """
+    PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA journal_size_limit = 8388608;
+    PRAGMA trusted_schema = OFF;
+"""
+_ADVICE = {
+    apsw.BusyError: "another process has kept it locked",
+    apsw.FullError: "the disk is full",
+    apsw.ReadOnlyError: "the file or its folder is read-only",
+    apsw.CantOpenError: "check that it is a file, and that you may write to it and its folder",
+    apsw.NotADBError: "it is not a Memlode store",
+    apsw.CorruptError: "the file is damaged; run `memlode doctor`, or restore a backup",
+}
+
+
+class SQLiteConnection:
+    def __init__(self, raw: apsw.Connection) -> None:
+        self.raw = raw
+
+    def run(self, sql: str, *parameters: Any) -> list[Row]:
+        bound = [json.dumps(value) if type(value) is list else value for value in parameters]
+        return self.raw.execute(_translated(sql), bound).fetchall()
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        self.raw.executemany(sql, rows)
+
+    def index_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
+        self.run_many("INSERT INTO postings (rowid, terms) VALUES (?, ?)", passages)
+
+    def unindex_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
+        self.run_many("INSERT INTO postings (postings, rowid, terms) VALUES ('delete', ?, ?)", passages)
+
+    def postings(self, owner: int, terms: Sequence[str]) -> list[Numbers]:
+        sql = "SELECT group_concat(rowid) FROM postings WHERE postings MATCH ? AND rowid >= ? AND rowid < ?"
+        first, last = owner << OWNER_SHIFT, (owner + 1) << OWNER_SHIFT
+        quoted = ('"' + term.replace('"', '""') + '"' for term in terms)
+        listed = (self.raw.execute(sql, (term, first, last)).get for term in quoted)
+        return [np.fromstring(numbers or "", dtype=np.int64, sep=",") for numbers in listed]
+
+
+@lru_cache(maxsize=256)
+def _translated(sql: str) -> str:
+    return sql.replace("= ANY(?)", "IN (SELECT value FROM json_each(?))").replace(" AS BYTEA", " AS BLOB")
+
+
+class SQLite:
+    """A pool of connections to one file, each used by one thread at a time."""
+
+    def __init__(self, location: str) -> None:
+        if not location.strip() or location == ":memory:" or "://" in location or "\0" in location:
+            raise InvalidInput("a store is the path of a file, or a postgresql:// URL")
+        self.path = Path(location).expanduser().resolve()
+        self.location = str(self.path)
+        self._idle: list[SQLiteConnection] = []
+        self._closed = False
+        self._writing = threading.Lock()  # threads queue here, which is quicker than SQLite's polling
+        with self._errors():
+            self._create_privately()
+            self._prepare()
+        _forks.databases.add(self)
+
+    @contextmanager
+    def read(self) -> Iterator[SQLiteConnection]:
+        with self.connection() as sql, _transaction(sql, "BEGIN"):
+            yield sql
+
+    @contextmanager
+    def write(self) -> Iterator[SQLiteConnection]:
+        with self.connection() as sql, self._writing, _transaction(sql, "BEGIN IMMEDIATE"):
+            yield sql
+
+    @contextmanager
+    def connection(self) -> Iterator[SQLiteConnection]:
+        """A connection outside any transaction."""
+        with _forks.held_off(), self._errors():
+            if self._closed:
+                raise StoreError(f"{self.location} has been closed")
+            try:
+                sql = self._idle.pop()
+            except IndexError:
+                sql = self._connect()
+            try:
+                yield sql
+            finally:
+                self._idle.append(sql)
+                if self._closed:
+                    self.close_idle()
+
+    def scrub(self) -> None:
+        # Deleting zeroes the pages, but their earlier images stay in the log until it is emptied.
+        with self.connection() as sql:
+            _retry_while_busy(lambda: sql.raw.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE))
+
+    def size(self) -> int:
+        total = 0
+        for suffix in ("", "-wal"):
+            with suppress(FileNotFoundError):
+                total += Path(self.location + suffix).stat().st_size
+        return total
+
+    def close(self) -> None:
+        self._closed = True
+        with _forks.held_off(), self._errors():
+            self.close_idle()
+
+    def close_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().raw.close()
+
+    def _connect(self) -> SQLiteConnection:
+        raw = apsw.Connection(self.location, flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
+        raw.set_busy_timeout(int(LOCK_TIMEOUT * 1000))
+        raw.execute(_PRAGMAS).fetchall()
+        return SQLiteConnection(raw)
+
+    def _create_privately(self) -> None:
+        # SQLite gives its -wal and -shm files the permissions of this one.
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            self.path.touch(mode=0o600, exist_ok=False)
+
+    def _prepare(self) -> None:
+        try:
+            with self.read() as sql:
+                found = self._format(sql)
+            if found < migrations.FORMAT:
+                self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def _migrate(self) -> None:
+        with self.connection() as sql:
+            _retry_while_busy(lambda: sql.raw.pragma("journal_mode", "wal"))
+        with self.write() as sql:
+            found = self._format(sql)  # again: another process may have been first
+            if found == 0:
+                self.path.chmod(0o600)
+                sql.raw.pragma("application_id", APPLICATION_ID)
+            migrations.migrate(sql, found, "sqlite", _WORDS)
+
+    def _format(self, sql: SQLiteConnection) -> int:
+        application = sql.raw.pragma("application_id")
+        if application == APPLICATION_ID:
+            [(found,)] = sql.run("SELECT format FROM store")
+            migrations.refuse_newer(found, self.location)
+            return int(found)
+        # SQLite takes a file of one byte for an empty one.
+        if application or sql.run("SELECT 1 FROM sqlite_schema LIMIT 1") or self.path.stat().st_size == 1:
+            raise StoreError(f"can't use {self.location}: it is not a Memlode store")
+        return 0
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except apsw.Error as error:
+            advice = _ADVICE.get(type(error))
+            cause = f"{advice} ({error})" if advice else error
+            raise StoreError(f"can't use {self.location}: {cause}") from error
+        except OSError as error:
+            raise StoreError(f"can't use {self.location}: {error.strerror}") from error
+
+
+@contextmanager
+def _transaction(sql: SQLiteConnection, begin: str) -> Iterator[None]:
+    try:
+        sql.raw.execute(begin)
+        yield
+        sql.raw.execute("COMMIT")
+    finally:
+        if sql.raw.in_transaction:
+            sql.raw.execute("ROLLBACK")
+
+
+def _retry_while_busy(action: Any) -> None:
+    """For the two statements that can report a busy file without waiting for it."""
+    deadline = time.monotonic() + LOCK_TIMEOUT
+    while True:
+        try:
+            action()
+            return
+        except apsw.BusyError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
+class _Forks:
+    """Closes every connection before a fork.
+
+    A child inherits SQLite's notes of which locks it holds, but not the locks. Even a connection that
+    the child opened afresh would trust those notes, and could lose commits.
+    """
+
+    def __init__(self) -> None:
+        self.databases: weakref.WeakSet[SQLite] = weakref.WeakSet()
+        self._gate = threading.Lock()
+        self._in_use: list[None] = []
+        if hasattr(os, "register_at_fork"):
+            release = self._gate.release
+            os.register_at_fork(before=self._drain, after_in_parent=release, after_in_child=release)
+
+    @contextmanager
+    def held_off(self) -> Iterator[None]:
+        with self._gate:
+            self._in_use.append(None)
+        try:
+            yield
+        finally:
+            self._in_use.pop()
+
+    def _drain(self) -> None:
+        self._gate.acquire()
+        while self._in_use:
+            time.sleep(0.001)
+        for database in self.databases:
+            database.close_idle()
+
+
+_forks = _Forks()
