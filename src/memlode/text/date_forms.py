@@ -9,8 +9,8 @@ from memlode.text.periods import UNITS, Period, between, midnight, shift, starti
 MONTH_NAMES = "january february march april may june july august september october november december"
 WEEKDAY_NAMES = "monday tuesday wednesday thursday friday saturday sunday"
 _MONTHS = {name[:n]: i for i, name in enumerate(MONTH_NAMES.split(), 1) for n in (3, 9)} | {"sept": 9}
-_WEEKDAYS = {name[:n]: i for i, name in enumerate(WEEKDAY_NAMES.split()) for n in (3, 9)}
-_WEEKDAYS |= {"tues": 1, "thur": 3, "thurs": 3}
+WEEKDAYS = {name[:n]: i for i, name in enumerate(WEEKDAY_NAMES.split()) for n in (3, 9)}
+WEEKDAYS |= {"tues": 1, "thur": 3, "thurs": 3}
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}  # as in the north
 _HOURS = {"morning": (4, 12), "afternoon": (12, 18), "evening": (17, 24), "night": (18, 30)}
 _NUMBER_NAMES = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
@@ -48,18 +48,19 @@ _TH = r"(?:st|nd|rd|th)?\b"
 _DAYS = rf"(?P<day>\d\d?){_TH}(?:(?: ?[-–] ?| (?:to|and|through|until) (?:the )?)(?P<last>\d\d?){_TH})?"
 _YEAR = r"(?P<year>(?:19|20)\d\d\b|['’]\d\d\b|(?:last|this) year\b)"
 _NO_QUANTITY = (
-    r"(?![.,:/]\d|%|[ -](?:[kmg]i?b|ms|px|bits?|bytes|tokens|words|char\w*|lines|rows|steps|items|users|people"
-    r"|times|dollars|euros|calories|cups?|inch\w*|miles|km|sec\w*s|minutes|hours?|days|weeks|months|years)\b)"
+    r"(?![.,:/]\d|%|[ -](?:[kmg]i?b|ms|px|bits?|bytes|tokens|words|char\w*|lines|rows|steps|items|users"
+    r"|people|times|dollars|euros|calories|cups?|inch\w*|miles|km|seconds|minutes|hours?|days|weeks|months"
+    r"|years)\b)"
 )
 _IN_YEAR = rf"(?:\.?(?:,? ?|-| of | in ){_YEAR}{_NO_QUANTITY})"
 _WHICH = r"(?:(?P<which>this past|last|this) )?"
 _NO_OF = r"(?! of\b)"
-_ALONE = r"(?<![\w.,/#$€£-])"
+_ALONE = r"(?<![\w./#$€£])(?<!\d,)(?:(?<!-)|(?<=mid-))"  # not the tail of a number, path or price
 _TIME_OF_DAY = rf"(?P<time>{'|'.join(_HOURS)})"
 _WORD_NUMBER = "|".join(_NUMBERS)
 AMOUNT = (
     rf"(?P<count>(?:a )?(?:couple|few)(?: of)?|several|some|half an?|an?"
-    rf"|(?:\d{{1,4}}(?:\.\d)?|{_WORD_NUMBER})(?:(?:-| or | to | )(?:\d{{1,4}}|{_WORD_NUMBER}))?)"
+    rf"|(?:\d{{1,4}}(?:\.\d)?|{_WORD_NUMBER})(?:(?:-| or | to |(?<=ty) )(?:\d{{1,4}}|{_WORD_NUMBER}))?)"
 )
 UNIT = rf"(?P<unit>{'|'.join(UNITS)})s?\b"
 
@@ -148,7 +149,7 @@ def _near_day(fields: dict[str, str], now: datetime) -> list[Period]:
 
 
 def _weekday(fields: dict[str, str], now: datetime) -> list[Period]:
-    back = now.weekday() - _WEEKDAYS[fields["weekday"]]
+    back = now.weekday() - WEEKDAYS[fields["weekday"]]
     if week := fields.get("week") or fields.get("week_first"):
         return [_time_of(shift(now, -back - 7 * (week == "last"), "day"), fields)]
     last = fields.get("which", "this") != "this"
@@ -176,7 +177,7 @@ def _past(fields: dict[str, str], now: datetime) -> list[Period]:
 
 def _ago(fields: dict[str, str], now: datetime) -> list[Period]:
     unit = fields["unit"]
-    fewest, most = amount(fields.get("count", "several"))
+    fewest, most = amount(fields["count"])
     if unit == "weekend":
         return [Period(whole(now, unit, -most).start, whole(now, unit, -fewest).end)]
     # People round: to the nearest unit, and more loosely the larger the number. Few days are exact.
@@ -222,6 +223,7 @@ class Form:
 
 _ANY_MONTH = " ".join(_MONTHS)
 _DAY_CUES = "on since before after until till around"
+_NO_MODAL = "".join(rf"(?<!\b{word} )" for word in ("will", "can", "to", "it", "they", "should", "only"))
 _VERB = r"\d\d? (?:may|march|mar)|(?:may|march|mar) \d\d?"  # "step 3 may fail"
 
 FORMS = (
@@ -275,7 +277,8 @@ FORMS = (
     ),
     Form(
         " ".join(_SEASONS),
-        rf"\b(?:the )?{_WHICH}(?P<season>{'|'.join(_SEASONS)})\b(?:{_IN_YEAR}|(?! (?:of|boot|framework|mvc|security|data|cloud)\b))",
+        rf"\b(?:the )?{_WHICH}(?P<season>{'|'.join(_SEASONS)})\b"
+        rf"(?:{_IN_YEAR}|(?! (?:of|boot|framework|mvc|security|data|cloud)\b))",
         _season,
         doubt=r"(?i)(?:the )?[a-z]+",
         cues="in during over since throughout",
@@ -291,8 +294,8 @@ FORMS = (
         _near_day,
     ),
     Form(
-        " ".join(_WEEKDAYS),
-        rf"\b(?:(?P<week_first>last|this) week,? (?:on )?)?{_WHICH}(?P<weekday>{'|'.join(_WEEKDAYS)})\b"
+        " ".join(WEEKDAYS),
+        rf"\b(?:(?P<week_first>last|this) week,? (?:on )?)?{_WHICH}(?P<weekday>{'|'.join(WEEKDAYS)})\b"
         rf"(?: {_TIME_OF_DAY}\b)?(?:,? (?:of )?(?P<week>last|this) week\b)?{_NO_OF}",
         _weekday,
         doubt=r"(?:this )?(?:sun|sat|wed)|(?i:\w{3})",
@@ -300,7 +303,9 @@ FORMS = (
     ),
     Form(
         "this last previous",
-        rf"\b(?:earlier )?(?:(?P<which>this|last|previous) |(?:the )?(?=\w+ before last))(?P<unit>weekend|week|month|quarter|year)(?(which)| before last(?! (?:week|month|year)))\b{_NO_OF}",
+        rf"\b(?:earlier )?(?:(?P<which>this|last|previous) |(?:the )?(?=\w+ before last))"
+        rf"(?P<unit>weekend|week|month|quarter|year)"
+        rf"(?(which)| before last(?! (?:week|month|year)))\b{_NO_OF}",
         _this_or_last,
     ),
     Form(
@@ -310,12 +315,11 @@ FORMS = (
     ),
     Form(
         "past last",
-        rf"\b(?:(?:the|this|these) past|the last|past|last(?= \w+(?: \w+){{0,2}} \w+s\b)) (?:{AMOUNT} )?(?!night\b){UNIT}{_NO_OF}",
+        rf"\b(?:(?:the|this|these) past|the last|past|{_NO_MODAL}last(?=(?: \w+){{1,3}} \w+s\b)) "
+        rf"(?:{AMOUNT} )?(?!night\b){UNIT}{_NO_OF}",
         _past,
-        doubt=r"(?i)last.*",
-        cues="in during over for from within",
     ),
-    Form("ago back", rf"{_ALONE}(?:{AMOUNT} ?)?{UNIT} (?:ago|back)\b", _ago),
+    Form("ago back", rf"{_ALONE}{AMOUNT} ?{UNIT} (?:ago|back)\b", _ago),
     Form("other", r"\bthe other day\b", lambda _, now: [between(now, 7, 1, "day")]),
     Form(
         "年",

@@ -7,7 +7,17 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import islice
 
-from memlode.text.date_forms import AMOUNT, FORMS, MONTH_NAMES, ORDINALS, UNIT, WEEKDAY_NAMES, Form, amount
+from memlode.text.date_forms import (
+    AMOUNT,
+    FORMS,
+    MONTH_NAMES,
+    ORDINALS,
+    UNIT,
+    WEEKDAY_NAMES,
+    WEEKDAYS,
+    Form,
+    amount,
+)
 from memlode.text.periods import UNITS, Period, portion, shift, whole
 
 __all__ = ["MAX_PERIODS", "Dates", "Period", "mentions_time", "read_dates"]
@@ -36,7 +46,7 @@ class _Mention:
 
     def repeats(self) -> timedelta | None:
         """How often it comes round: "May" every year, "Monday" every week, "May 2023" never."""
-        if self.match[0].lower() in WEEKDAY_NAMES.split():
+        if self.match[0].lower() in WEEKDAYS:
             return timedelta(days=7)
         return timedelta(days=365) if len(self.periods) > 2 else None
 
@@ -94,11 +104,11 @@ def _mentions(text: str, hints: set[str], now: datetime) -> list[_Mention]:
     for form, match in sorted(found, key=lambda pair: (pair[1].start(), -pair[1].end())):
         if match.start() < end:
             continue
+        end = match.end()
         try:
             mention = _Mention(form, match, now)
         except (ValueError, OverflowError):  # 31 February, or 9999 years ago
             continue
-        end = match.end()
         if mention.periods:
             mentions.append(mention)
     return mentions
@@ -108,7 +118,7 @@ def _qualified(mentions: list[_Mention], text: str, now: datetime) -> list[_Ment
     """Apply the words around each mention, and drop the mentions that turn out to be no dates."""
     kept: list[_Mention] = []
     floor = 0
-    for mention in _joined(mentions, text, floor, now):
+    for mention in _joined(mentions, text):
         _apply_relation(mention, text, floor, now)
         before = text[max(mention.start - _REACH, floor) : mention.start].lower().split()[-1:] or [""]
         listed = bool(kept) and text[floor : mention.start].lower() in (" and ", " or ", ", ")
@@ -132,9 +142,9 @@ def _take(pattern: str, mention: _Mention, text: str, floor: int) -> re.Match[st
     return match
 
 
-def _joined(mentions: list[_Mention], text: str, floor: int, now: datetime) -> Iterator[_Mention]:
+def _joined(mentions: list[_Mention], text: str) -> Iterator[_Mention]:
     """Narrow each mention ("late May"), and make one of two that belong together ("from May to July")."""
-    held = None
+    held, floor = None, 0
     for mention in mentions:
         _apply_part(mention, text, held.end if held else floor)
         if held and _join(held, mention, text, floor):
@@ -155,6 +165,9 @@ def _join(first: _Mention, last: _Mention, text: str, floor: int) -> bool:
         and "month" in last.match.re.groupindex
     ):
         first.periods = last.periods  # "Monday, 8 May"
+    elif link in ("before", "after") and first.match[0].lower() in WEEKDAYS:
+        _take("the", first, text, floor)
+        first.periods = [_weekday_beside(period, first.periods[0], link) for period in last.periods]
     elif link == "and" and _take("between", first, text, floor):
         first.periods = _range(first, last)
     elif link in ("to", "through", "thru", "until", "till", "-", "–"):
@@ -165,6 +178,12 @@ def _join(first: _Mention, last: _Mention, text: str, floor: int) -> bool:
         return False
     first.end, first.doubtful = last.end, False
     return True
+
+
+def _weekday_beside(period: Period, weekday: Period, side: str) -> Period:
+    first = period.end if side == "after" else shift(period.start, -1, "week")
+    day = whole(first, "day", (weekday.start.weekday() - first.weekday()) % 7)
+    return Period(day.start, day.end, period.certain)
 
 
 def _range(first: _Mention, last: _Mention) -> list[Period]:
@@ -224,7 +243,7 @@ def _apply_part(mention: _Mention, text: str, floor: int) -> None:
     if match := _take(_PART, mention, text, floor):
         parts = [(_part(period, match), period.certain) for period in mention.periods]
         mention.periods = [Period(part.start, part.end, certain) for part, certain in parts]
-        mention.doubtful = False
+        mention.doubtful &= "weekday" in mention.match.re.groupindex  # "late May", but not "late sun"
 
 
 def _part(period: Period, match: re.Match[str]) -> Period:
@@ -261,7 +280,7 @@ def _apply_relation(mention: _Mention, text: str, floor: int, now: datetime) -> 
 
 
 def _offset(period: Period, match: re.Match[str]) -> Period:
-    """ "The week before" a period adjoins it; "two weeks before" it is about that far away."""
+    """The week before a period adjoins it; "two weeks before" it is about that far away."""
     unit, after = match["unit"].lower(), match["relation"].lower() == "after"
     if unit == "weekend":
         near = whole(period.end, unit) if after else whole(period.start, unit, -1)
@@ -288,7 +307,7 @@ def _without(mentions: list[_Mention], text: str) -> str:
     pieces = []
     end = 0
     for mention in mentions:
-        _take("(?:back )?in|on|at|during|from|over|within|for|around|about", mention, text, end)
+        _take("(?:back )?in|on|at|during|from|over|within|for|around|about|between", mention, text, end)
         pieces.append(text[end : mention.start].strip())
         end = mention.end + 2 * text.startswith(("'s", "’s"), mention.end)
     pieces.append(text[end:].strip())

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-_compiled = cache(re.compile)
+_compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
 # A token starts a word, or follows an escape as in JSON ("\n") or a URL ("%3D").
 _START = r"(?a)(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
@@ -60,20 +60,24 @@ _PRIVATE_KEY = (
     rf"|(?:{_GAP}*+[A-Za-z0-9+/=]{{16,}}+)++(?:\s[A-Za-z0-9+/=]{{1,15}}\Z)?)"
 )
 
-_PASSWORD = r"pass(?:word|wd|phrase|code)|(?<![a-z])pass(?<=[_.-]pass)|pwd"
+_PASSWORD = r"pass(?:word|wd|phrase|code)|(?<=[_.-])pass|pwd|密码"
 _KEY = (
     r"(?:api|access|secret|private|auth|app|account|master|signing|encryption|subscription)[_ -]?key"
     r"|secret_key_base|secret|token"
 )
-_NAME = rf"(?P<name>(?P<password>{_PASSWORD})|{_KEY})"
 _QUOTED = r"(?P<quote>\\?[\"'`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|.))*+)(?:(?P=quote)|(?m:$))"
 # Unquoted, a value runs to a space or to the next field of a query or connection string.
 _BARE = r"(?P<bare>(?:(?![,;&][\w-]{1,40}[=:]|\\[nr\"]|</)[!#-&(-_a-~]|[\xa1-\u052f])++)"
 _VALUE = rf"(?:[bru]?{_QUOTED}|[“‘]?{_BARE})"
-_ASSIGNED = (
-    r"(?:\\?[\"']\]?|\*\*)?(?:: ?str(?= ?=))?(?P<sign>[ \t]{0,40}(?::=|=>|[:=：])(?:\*\* )?[ \t]{0,40})"
+# What joins a name to its value: `name = value`, "the name for X is value" or `--name value`.
+_LINK = (
+    r"(?:(?:\\?[\"']\]?|\*\*)?(?:: ?str(?= ?=))?(?P<sign>[ \t]{0,40}(?::=|=>|[:=：])(?:\*\* )?[ \t]{0,40})"
+    r"|(?: (?:for|to|of|on)(?: [\w.@'-]{1,40}){1,4}?)? (?:is|was|to)(?: now| still)?:? |[是为] ?"
+    r"|(?:(?<=--password)|(?<=--token)|(?<=--api-key)) )"
 )
-_SAID = r"(?: (?:for|to|of|on)(?: [\w.@'-]{1,40}){1,4}?)? (?:is|was|to)(?: now| still)?:? "
+_AHEAD = r"(?:\W{0,44}[:=：是为]| (?:is|was|to|for|of|on) )"
+_KEY_AHEAD = rf"key(?:_base)?{_AHEAD}|secret{_AHEAD}|token{_AHEAD}|--(?:token|api-key) "
+_PASSWORD_AHEAD = r"pass(?:word|wd|phrase|code|\W{0,44}[:=])|pwd|密码"
 
 _PLACEHOLDER = (
     r"(?i)\$[{(]|\{\{|^\$[a-z_]+\d?$|^\$(?-i:[A-Z_][A-Z0-9_]*)$|^\$env:|^[<\[{(]|\{\w*\}|^%.*[%s]$|^[\W_x]*$"
@@ -102,9 +106,9 @@ def redact(text: str) -> tuple[str, tuple[str, ...]]:
             if any(hint in text for hint in hints.split()):
                 text = _replace(text, kind, f"{_START}(?:{pattern})", _token, kinds)
     lower = text.lower()
-    for hint, rules in _CONTEXTS:
-        if hint in lower:
-            for kind, pattern, locate in rules:
+    if present := {hint for hint in _CONTEXT_HINTS if hint in lower}:
+        for names, ahead, kind, pattern, locate in _CONTEXTS:
+            if not present.isdisjoint(names) and _compiled(ahead).search(lower):
                 text = _replace(text, kind, pattern, locate, kinds)
     return text, tuple(dict.fromkeys(kinds))
 
@@ -149,7 +153,7 @@ def _kind_under(key: str, text: str) -> str | None:
     if key.lower().endswith("authorization"):
         header = _compiled(_AUTHORIZATION).match(f"authorization: {text}")
         return "authorization" if header and _header(header) else None
-    name = _compiled(rf"(?i){_NAME}s?$").search(f"_{key[-40:]}")
+    name = _compiled(rf"(?i)(?:(?P<password>{_PASSWORD})|{_KEY})s?$").search(f"_{key[-40:]}")
     if name and (_is_password(text) if name["password"] else _is_key(text)):
         return "password" if name["password"] else "secret"
     return None
@@ -222,30 +226,35 @@ def _value(match: re.Match[str]) -> tuple[str, _Span]:
     return value, (match.start("bare"), match.start("bare") + len(value))
 
 
-def _assigned(match: re.Match[str]) -> _Span:
+def _is_code(match: re.Match[str], value: str) -> bool:
+    if match["quote"]:  # in `ask("Password: ", x)` the quote ends a string
+        return _has(r"^(?:, |\)|\s|$)", value)
+    return value.startswith("=") or _has(_CODE, value)
+
+
+def _key(match: re.Match[str]) -> _Span:
     value, span = _value(match)
-    if not match["quote"] and (_has(_CODE, value) or value.startswith("=")):
-        return None
-    if not match["password"]:
-        variable = not match["quote"] and _has(r"^_*[a-z]+\d{0,2}(?:_[a-z]+\d{0,2})+$", value)
-        return span if not variable and _is_key(value) else None
-    if not match["quote"] and _has(r"^[^\W\d]+(?:['/-][^\W\d]+)*[!?]?$|^\w+_[a-z]+\d?$", value):
-        # A bare word is prose or a variable, except as in PASSWORD=word or on a YAML line of its own.
-        ends_line = match.string[match.end() : match.end() + 1] in ("", "\n", "\r")
-        setting = match["sign"] == "=" or (match["sign"] == ": " and ends_line)
-        if not setting or "_" in value or len(value) < 6 or value != match["bare"]:
-            return None
-    return span if _is_password(value) else None
+    variable = not match["quote"] and _has(r"^_*[a-z]+\d{0,2}(?:_[a-z]+\d{0,2})+$", value)
+    return span if _is_key(value) and not variable and not _is_code(match, value) else None
 
 
-def _said(match: re.Match[str]) -> _Span:
+def _password(match: re.Match[str]) -> _Span:
     value, span = _value(match)
-    if not match["quote"] and (_has(_CODE, value) or not _has(r"^(?=.{4}).*(?:\d|\w[!@#$%^&*]+\w)", value)):
+    if not _is_password(value) or _is_code(match, value):
         return None
-    return span if (_is_password if match["password"] else _is_key)(value) else None
+    if match["quote"]:
+        return span
+    if _has(r"^\w+_[a-z]+\d?$", value) and not _has(r"\d.", value):
+        return None  # a variable
+    if _has(r"\d|\w[!@#$%^&*]+\w|[a-z][@#$%^&]", value):
+        return span
+    # A bare word is prose or a variable, except as in PASSWORD=word or at the end of a line of YAML.
+    ends_line = match.string[match.end() : match.end() + 1] in ("", "\n", "\r")
+    setting = match["sign"] == "=" or (match["sign"] == ": " and ends_line)
+    return span if setting and len(value) >= 6 and value == match["bare"] else None
 
 
-def _in_url(match: re.Match[str]) -> _Span:
+def _literal(match: re.Match[str]) -> _Span:
     return match.span(1) if _is_literal(match[1]) and not _has(r"^\d+[?#]", match[1]) else None
 
 
@@ -254,30 +263,28 @@ def _header(match: re.Match[str]) -> _Span:
     generated = _is_key(value) or (
         _has(r"^(?=.{8}).*[a-z][A-Z].*(?:[a-z][A-Z]|=)", value) and _is_literal(value)
     )
-    return match.span("value") if generated else None
+    call = match.string.startswith(("(", "["), match.end())
+    return match.span("value") if generated and not call else None
 
 
 _CREDENTIAL = r"(?P<value>[\w~+/=-]++(?:[.:][\w~+/=-]++)*+)"
-_AUTHORIZATION = rf"(?ai)authorization\\?[\"']?\]? ?[:=,] {{0,4}}\\?[\"']?(?:(?:bearer|basic|token|bot|api-?key) )?+{_CREDENTIAL}"
-_AWS_SECRET = r"(?i)secret[_ -]?(?:access[_ -]?)?key\W{1,8}(?:is )?([A-Za-z0-9/+]{40})(?![\w/+=])"
-
-
-def _named(kind: str, name: str) -> tuple[tuple[str, str, Callable[[re.Match[str]], _Span]], ...]:
-    """The rules for `name=value`, "the name is value" and `--name value`."""
-    return (kind, rf"(?i){name}{_ASSIGNED}{_VALUE}", _assigned), (kind, rf"(?i){name}{_SAID}{_VALUE}", _said)
-
-
-_PASSWORDS = _named("password", rf"(?P<password>{_PASSWORD})")
-_KEYS = _named("secret", rf"(?P<password>)(?:{_KEY})")
-
-# Credentials that only their surroundings give away: a lower-case hint, and the rules that it sets off.
-_CONTEXTS: tuple[tuple[str, tuple[tuple[str, str, Callable[[re.Match[str]], _Span]], ...]], ...] = (
-    ("://", (("password", r"://[^\s:/?#\[\"']{0,128}+:([^\s/\"<>]{1,256})@(?=[\w\[])", _in_url),)),
-    ("authorization", (("authorization", _AUTHORIZATION, _header),)),
-    ("bearer ", (("authorization", rf"(?ai)bearer (?=\S{{16}}){_CREDENTIAL}", _header),)),
-    ("secret", (("aws-secret", _AWS_SECRET, lambda match: match.span(1)), *_KEYS)),
-    ("key", _KEYS),
-    ("token", _KEYS),
-    ("pass", _PASSWORDS),
-    ("pwd", _PASSWORDS),
+_AUTHORIZATION = (
+    r"(?ai)authorization\\?[\"']?\]? ?[:=,] {0,4}\\?[\"']?"
+    rf"(?:(?:bearer|basic|token|bot|api-?key) )?+{_CREDENTIAL}"
 )
+_AWS_SECRET = r"(?i)secret[_ -]?(?:access[_ -]?)?key\W{1,8}(?:is )?([A-Za-z0-9/+]{40})(?![\w/+=])"
+_USERINFO = r"://[^\s:/?#\"']{0,128}+:([^\s/\"<>]{1,256})@(?=[\w\[])"
+_CURL_USER = r" (?:-u|--user) [\"']?[\w.@-]{1,64}:(?!\d+(?!\S))([^\s\"']++)"
+
+# Credentials that only their surroundings give away: hints, a quick pattern that the lower-cased text must
+# also hold, the kind, the full pattern, and the function that picks the credential from a match.
+_CONTEXTS: tuple[tuple[tuple[str, ...], str, str, str, Callable[[re.Match[str]], _Span]], ...] = (
+    (("://",), "@", "password", _USERINFO, _literal),
+    (("curl ",), " -u| --user", "password", _CURL_USER, _literal),
+    (("authorization",), r"authorization\W{2}|n[:=]", "authorization", _AUTHORIZATION, _header),
+    (("bearer ",), r"bearer \S{16}", "authorization", rf"(?ai)bearer (?=\S{{16}}){_CREDENTIAL}", _header),
+    (("secret",), r"secret[_ -]?(?:access|key)", "aws-secret", _AWS_SECRET, lambda match: match.span(1)),
+    (("key", "secret", "token"), _KEY_AHEAD, "secret", rf"(?i)(?:{_KEY}){_LINK}{_VALUE}", _key),
+    (("pass", "pwd", "密码"), _PASSWORD_AHEAD, "password", rf"(?i)(?:{_PASSWORD}){_LINK}{_VALUE}", _password),
+)
+_CONTEXT_HINTS = tuple(hint for hints, *_ in _CONTEXTS for hint in hints)
