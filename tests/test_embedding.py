@@ -10,6 +10,7 @@ from embedding_server import EmbeddingServer
 
 from memlode.embedding import DEFAULT_MODEL, OnnxEmbedder, from_record, resolve
 from memlode.embedding.files import locate
+from memlode.embedding.network import Network
 from memlode.embedding.reader import Reader
 from memlode.embedding.recipe import Recipe
 from memlode.model.errors import EmbeddingError, InvalidInput
@@ -84,7 +85,7 @@ def test_a_long_query_is_one_window_of_its_head_and_tail(model):
     first, second, third = model.embed([prompt(), prompt(middle="jam"), prompt(end="rockets")], query=True)
     assert np.array_equal(first, second)
     assert not np.array_equal(first, third)
-    assert len(next(model.token_vectors([prompt()], query=True))) == 254
+    assert len(next(model.token_vectors([prompt()], query=True))) == 126
 
 
 @pytest.mark.parametrize("text", [*OTHER_SCRIPTS, "🎉🎉", "❤️", "?!...", "", " \n", "\ud800", "Я люблю git"])
@@ -127,6 +128,29 @@ def test_cls_pooling_is_honoured(model, folder_with):
     reader, network = model._loaded.get()
     first = network.tokens(reader.windows("green tea", query=False)[0])[0]
     assert np.allclose(embedder.embed(["green tea"])[0], first / np.linalg.norm(first), atol=1e-6)
+
+
+def message(*fields):
+    """A short protobuf message, from (number, small integer or bytes) pairs."""
+    return b"".join(
+        bytes([n << 3, value]) if isinstance(value, int) else bytes([n << 3 | 2, len(value)]) + value
+        for n, value in fields
+    )
+
+
+def test_a_graph_is_given_only_the_inputs_that_it_has(folder_with):
+    def tensor(name, kind):
+        shape = message((1, message((2, b"n"))), (1, message((2, b"t"))))
+        return message((1, name), (2, message((1, message((1, kind), (2, shape))))))
+
+    # The whole model: sentence_embedding = float(input_ids).
+    to_float = message((1, b"to"), (3, 1)) + b"\xa0\x01\x02"
+    node = message((1, b"input_ids"), (2, b"sentence_embedding"), (4, b"Cast"), (5, to_float))
+    graph = message((1, node), (11, tensor(b"input_ids", 7)), (12, tensor(b"sentence_embedding", 1)))
+    folder = folder_with({})
+    (folder / "cast.onnx").write_bytes(message((1, 8), (7, graph), (8, message((2, 13)))))
+    network = Network(folder / "cast.onnx", Recipe())
+    assert network.sentence([3, 4]).tolist() == [3, 4]
 
 
 def test_the_window_is_honoured(model, folder_with):
@@ -181,6 +205,11 @@ assert "huggingface_hub" not in sys.modules
     home = str(tmp_path)  # onnxruntime's telemetry would keep a device id here
     assert run_python(code, HOME=home, XDG_CACHE_HOME=home, HF_HUB_CACHE=str(folder.parents[2])) == ""
     assert list(tmp_path.iterdir()) == []
+
+
+def test_embedding_works_while_the_program_exits():
+    code = "import atexit; atexit.register(lambda: print(OnnxEmbedder().embed(['tea ' * 99] * 4).shape))"
+    assert run_python(code) == "(4, 384)\n"
 
 
 def test_a_failed_download_names_the_fix_and_is_not_retried_at_once(tmp_path):

@@ -3,14 +3,16 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from memlode.embedding.base import Lazy, Vectors, checked_vectors, one_line, unit_rows
 from memlode.embedding.files import DEFAULT_MODEL, HUB_NAME, USUAL_GRAPHS, locate
 from memlode.embedding.recipe import read_recipe
+from memlode.embedding.threads import run_all
 from memlode.model.errors import EmbeddingError, InvalidInput
 
 if TYPE_CHECKING:
@@ -92,14 +94,8 @@ class OnnxEmbedder:
         yield group
 
     def _spread(self, model: Callable[[list[int]], Vectors], windows: Windows) -> list[Vectors]:
-        """Run the windows on threads that end with the call, so that none is left to idle or to fork."""
-        threads = min(self._threads, len(windows), sum(map(len, windows)) // TOKENS_PER_THREAD)
-        if threads > 1:
-            from concurrent.futures import ThreadPoolExecutor
-
-            with ThreadPoolExecutor(threads, "memlode-embed") as pool:
-                return list(pool.map(model, windows))
-        return [model(window) for window in windows]
+        threads = min(self._threads, sum(map(len, windows)) // TOKENS_PER_THREAD)
+        return run_all([partial(model, window) for window in windows], threads)
 
     def _load(self) -> tuple["Reader", "Network"]:
         with self._failing_as("load"):
@@ -108,7 +104,12 @@ class OnnxEmbedder:
             from memlode.embedding.reader import Reader
 
             recipe = read_recipe(folder, Path(self._model).name)
-            return Reader(folder / "tokenizer.json", recipe), Network(folder / graph, recipe)
+            parts: list[Callable[[], object]] = [
+                partial(Reader, folder / "tokenizer.json", recipe),
+                partial(Network, folder / graph, recipe),
+            ]
+            reader, network = run_all(parts, self._threads)  # they take about as long as each other
+            return cast(Reader, reader), cast(Network, network)
 
     @contextmanager
     def _failing_as(self, verb: str) -> Iterator[None]:

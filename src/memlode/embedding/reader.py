@@ -13,8 +13,8 @@ from tokenizers import Tokenizer
 
 from memlode.embedding.recipe import Recipe
 
-QUERY_TOKENS = 256
-QUERY_CHARACTERS = 4096  # more than those tokens can span in ordinary text
+QUERY_TOKENS = 128
+QUERY_CHARACTERS = 2048  # more than those tokens can span in ordinary text
 
 # A vocabulary covers a script if it has this many pieces of words in it. Where one character is a
 # word or a syllable, single characters count too, and many more are needed.

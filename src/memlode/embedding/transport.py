@@ -72,7 +72,8 @@ class Transport:
                     raise TooLarge(failure)
                 if not _is_passing(response):
                     raise EmbeddingError(failure)
-                wait = _wait_asked(response) or wait
+                if (asked := _wait_asked(response)) > 0:
+                    wait = asked
             if not patient or attempt == RETRIES or wait > LONGEST_WAIT:
                 break
             time.sleep(wait)
@@ -118,15 +119,13 @@ def _is_passing(response: httpx2.Response) -> bool:
     return response.status_code in (408, 409) or response.is_server_error
 
 
-def _wait_asked(response: httpx2.Response) -> float | None:
-    """The seconds that the server asks us to wait, if it says so in a form that we know."""
+def _wait_asked(response: httpx2.Response) -> float:
+    """The seconds that the server asks us to wait, or 0 if it does not say."""
     after = response.headers.get("retry-after", "")
-    for read in (
-        lambda: float(response.headers.get("retry-after-ms", "")) / 1000,
-        lambda: float(after),
-        lambda: parsedate_to_datetime(after).timestamp() - time.time(),
-    ):
-        with suppress(ValueError):
-            if (seconds := read()) > 0:
-                return seconds
-    return None
+    with suppress(ValueError):
+        return float(response.headers.get("retry-after-ms", "")) / 1000
+    with suppress(ValueError):
+        return float(after)
+    with suppress(ValueError):
+        return parsedate_to_datetime(after).timestamp() - time.time()
+    return 0.0
