@@ -1,3 +1,4 @@
+# ruff: noqa: SIM905 (long word lists read better as text)
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -135,6 +136,10 @@ def test_any_query_at_any_time_gives_sound_periods(query, now):
 )
 def test_a_written_day_is_read_back(day, layout):
     assert f"{day} {day}" in days(day.strftime(layout))
+
+
+def test_a_question_after_a_long_paste():
+    assert days("log line\n" * 10_000 + "What changed yesterday?") == ["2024-10-29 2024-10-29"]
 
 
 def test_a_huge_query_gives_a_bounded_answer():

@@ -1,3 +1,4 @@
+# ruff: noqa: SIM905 (long word lists read better as text)
 import json
 
 import pytest
@@ -102,6 +103,9 @@ def test_private_keys_go_and_their_lines_stay(key):
         "password = settings.db.password2",
         "connect(password=password, token=auth_token2)",
         "token: str",
+        "ask(prompt='Password: ', stream=None)",
+        "authorization = base64.decodebytes(header)",
+        "[REDACTED:authorization],abc123def456",
         "password: str = None",
         "password: required",
         'api_key=os.environ["X"]',

@@ -198,8 +198,9 @@ def _cjk_ago(fields: dict[str, str], now: datetime) -> list[Period]:
 class Form:
     """One way to write a date.
 
-    It is tried only on a query that has one of its `hints`: a word, "0" for any digit or "年" for any
-    text beyond ASCII. A match that fits `doubt` has other meanings, and counts only after one of `cues`.
+    It is tried only on a query that has one of its `hints`: a word, "0" for digits like a date's, or
+    "年" for Chinese or Japanese. A match that fits `doubt` has other meanings, and counts only after
+    one of `cues`.
     """
 
     def __init__(

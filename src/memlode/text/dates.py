@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from itertools import islice
 
 from memlode.text.date_forms import (
     AMOUNT,
@@ -23,7 +22,7 @@ from memlode.text.periods import UNITS, Period, portion, shift, whole
 __all__ = ["MAX_PERIODS", "Dates", "Period", "mentions_time", "read_dates"]
 
 MAX_PERIODS = 32
-_MAX_MATCHES = 64  # of one form in one query
+_EDGE = 2000  # a longer query is a paste, with the question at one end: only this much of each end is read
 _REACH = 48  # characters before a date in which the words that qualify it are looked for
 
 
@@ -74,7 +73,10 @@ def read_dates(query: str, now: datetime) -> Dates:
     A date with no year is the latest one that has begun, and less certainly the same in earlier years.
     "Before" reaches back to 1900. Words for the future ("tomorrow", "next week") are left as words.
     """
-    hints = {word.decode() for word in _HINTS.intersection(_words(query).replace(b"0", b" 0 ").split())}
+    words = _words(query)
+    hints = {word.decode() for word in _HINTS.intersection(words.replace(b"0", b" ").split())}
+    if b"0000" in words or b"0 0" in words:
+        hints.add("0")
     if not query.isascii() and _compiled(_CJK).search(query):
         hints.add("年")
     if not hints:
@@ -93,11 +95,16 @@ def read_dates(query: str, now: datetime) -> Dates:
 
 def _mentions(text: str, hints: set[str], now: datetime) -> list[_Mention]:
     """The dates in the text, in order. Of two that overlap, the earlier and then the longer counts."""
+    windows = [(0, len(text))]
+    if len(text) > 2 * _EDGE:
+        windows = [(0, _EDGE + _REACH), (len(text) - _EDGE, len(text))]
     found = [
         (form, match)
         for form in FORMS
         if not hints.isdisjoint(form.hints)
-        for match in islice(_compiled(form.pattern).finditer(text), _MAX_MATCHES)
+        for start, end in windows
+        for match in _compiled(form.pattern).finditer(text, start, end)
+        if end == len(text) or match.start() < _EDGE  # not a date that the window cut short
     ]
     mentions = []
     end = 0

@@ -269,7 +269,7 @@ def _header(match: re.Match[str]) -> _Span:
 
 _CREDENTIAL = r"(?P<value>[\w~+/=-]++(?:[.:][\w~+/=-]++)*+)"
 _AUTHORIZATION = (
-    r"(?ai)authorization\\?[\"']?\]? ?[:=,] {0,4}\\?[\"']?"
+    r"(?ai)authorization(?:\\?[\"']\]?)? ?[:=,] {0,4}\\?[\"']?"
     rf"(?:(?:bearer|basic|token|bot|api-?key) )?+{_CREDENTIAL}"
 )
 _AWS_SECRET = r"(?i)secret[_ -]?(?:access[_ -]?)?key\W{1,8}(?:is )?([A-Za-z0-9/+]{40})(?![\w/+=])"
