@@ -9,7 +9,7 @@ from typing import Any, Literal
 from memlode.model.identity import Place, Scope
 from memlode.model.values import Time
 
-Kind = Literal["note", "turn", "document"]
+Kind = Literal["note", "turn", "document", "deleted", "rules"]  # "deleted" is a restorable document
 MemoryType = Literal["semantic", "episodic", "working", "procedural"]
 Tier = Literal["hot", "warm", "cold"]
 Outcome = Literal["created", "updated", "unchanged"]

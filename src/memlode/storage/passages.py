@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from memlode.model.records import Memory
-from memlode.storage import facts, vectors
+from memlode.storage import facts, history, vectors
 from memlode.storage.account import Account
 from memlode.storage.encoding import Stored
 from memlode.text.chunks import Chunk, chunks
 from memlode.text.dates import mentions_time
+from memlode.text.markdown import markdown_chunks, rechunk
 from memlode.text.terms import analyse
 
 
@@ -26,7 +27,9 @@ class Passage(NamedTuple):
 
 
 def chunks_of(memory: Memory) -> list[Chunk]:
-    return chunks(memory.content)
+    if memory.kind not in facts.KINDS:
+        return []
+    return markdown_chunks(memory.content) if memory.kind == "document" else chunks(memory.content)
 
 
 def derive(owner: int, number: int, stored: Stored, chunk: Chunk) -> Passage:
@@ -53,22 +56,25 @@ def add(account: Account, memories: Iterable[Stored]) -> None:
 def revise(account: Account, before: Memory, after: Stored) -> None:
     """Follow an edit, indexing only the chunks that changed and embedding only new text."""
     # Caches rely on a passage never changing, so one with other facts or terms gets a new number.
-    unchanged = (facts.inherited(before), _keywords(before)) == (
-        facts.inherited(after.memory),
-        _keywords(after.memory),
-    )
+    unchanged = _shared(before) == _shared(after.memory)
     if unchanged and before.content == after.memory.content:
         return
+    if unchanged and before.kind == "document":
+        text = after.memory.content
+        from_line, new = rechunk(before.content, text, history._shared_start(before.content, text))
+    else:
+        from_line, new = 1, chunks_of(after.memory)
     old: dict[str, list[tuple[int, int, int]]] = {}
     for text, *row in account.sql.run(
-        "SELECT text, number, first_line, last_line FROM passages WHERE owner = ? AND memory = ?",
-        *(account.owner, after.number),
+        """SELECT text, number, first_line, last_line FROM passages
+           WHERE owner = ? AND memory = ? AND last_line >= ? ORDER BY first_line, number""",
+        *(account.owner, after.number, from_line),
     ):
         old.setdefault(text, []).append(tuple(row))
     donors = {before.content if text is None else text: rows[0][0] for text, rows in old.items()}
 
     fresh, shifted = [], []
-    for chunk in chunks_of(after.memory):
+    for chunk in new:
         if unchanged and old.get(chunk.text):
             number, *lines = old[chunk.text].pop(0)
             if lines != [chunk.first_line, chunk.last_line]:
@@ -85,6 +91,14 @@ def revise(account: Account, before: Memory, after: Stored) -> None:
 
 def remove(account: Account, memory_numbers: list[int]) -> None:
     _delete(account, "memory", memory_numbers)
+
+
+def _shared(memory: Memory) -> object:
+    """What all of a memory's passages have in common. A document's each keep the time when they were written."""
+    if memory.kind not in facts.KINDS:
+        return None
+    inherited = facts.inherited(memory)
+    return inherited._replace(at=0) if memory.kind == "document" else inherited, _keywords(memory)
 
 
 def _keywords(memory: Memory) -> str:
