@@ -34,7 +34,8 @@ class Settings:
 
 
 def config_file() -> Path:
-    return Path(os.environ.get("MEMLODE_CONFIG") or platformdirs.user_config_path("memlode") / "config.toml")
+    named = os.environ.get("MEMLODE_CONFIG")
+    return Path(named).expanduser() if named else platformdirs.user_config_path("memlode") / "config.toml"
 
 
 def data_folder() -> Path:

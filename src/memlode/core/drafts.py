@@ -1,7 +1,8 @@
 """What a caller asks to store, checked and redacted before any transaction begins."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, tzinfo
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from memlode.model.errors import InvalidInput
@@ -28,14 +29,16 @@ def notes(
     items: object, shared: Mapping[str, Any], zone: tzinfo, *, keep_secrets: bool = False
 ) -> list[Draft]:
     """Memories to remember, each a text or a record. None leaves a field out."""
-    return _each(items, "texts or records", lambda item: _note(item, shared, zone, keep_secrets))
+    common = _repeatable(shared)
+    return _each(items, "texts or records", lambda item: _note(item, common, zone, keep_secrets))
 
 
 def turns(
     items: object, shared: Mapping[str, Any], zone: tzinfo, *, keep_secrets: bool = False
 ) -> list[Draft]:
     """Turns to record. Their text may be blank."""
-    return _each(items, "turns", lambda item: _turn(item, shared, zone, keep_secrets))
+    common = _repeatable(shared)
+    return _each(items, "turns", lambda item: _turn(item, common, zone, keep_secrets))
 
 
 def _each(items: object, noun: str, check: Callable[[object], Draft]) -> list[Draft]:
@@ -50,16 +53,16 @@ def _each(items: object, noun: str, check: Callable[[object], Draft]) -> list[Dr
     return checked
 
 
-def _note(item: object, shared: Mapping[str, Any], zone: tzinfo, keep_secrets: bool) -> Draft:
-    given = _supplied(shared) | _supplied(item if isinstance(item, Mapping) else {"content": item})
+def _note(item: object, shared: dict[str, Any], zone: tzinfo, keep_secrets: bool) -> Draft:
+    given = shared | _supplied(item if isinstance(item, Mapping) else {"content": item})
     _require_text(given.get("content"))
     return _draft(given, zone, keep_secrets)
 
 
-def _turn(said: object, shared: Mapping[str, Any], zone: tzinfo, keep_secrets: bool) -> Draft:
+def _turn(said: object, shared: dict[str, Any], zone: tzinfo, keep_secrets: bool) -> Draft:
     if not isinstance(said, Turn):
         raise InvalidInput(f"expected a memlode.Turn, not {type(said).__name__}")
-    given = _supplied(shared) | _supplied({"speaker": said.speaker, "content": said.text, "at": said.at})
+    given = shared | _supplied({"speaker": said.speaker, "content": said.text, "at": said.at})
     if not given.keys() >= {"speaker", "content"}:
         raise InvalidInput("a turn needs a speaker and a text")
     if "key" in given or given.get("type", "episodic") != "episodic":
@@ -79,7 +82,15 @@ def _draft(given: Mapping[str, Any], zone: tzinfo, keep_secrets: bool) -> Draft:
         if fields.get(name):
             fields[name], found = redact_value(fields[name])
             kinds += found
+            if found and name == "key":
+                # Keys that differed only in what was taken out must not replace each other's memories.
+                fields[name] += " #" + blake2b(given[name].encode(), digest_size=3).hexdigest()
     return Draft(fields, tuple(dict.fromkeys(kinds)))
+
+
+def _repeatable(shared: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that every item gets. A generator of tags would be used up by the first."""
+    return {name: list(v) if isinstance(v, Iterator) else v for name, v in _supplied(shared).items()}
 
 
 def _supplied(given: Mapping[str, Any]) -> dict[str, Any]:

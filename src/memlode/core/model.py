@@ -27,32 +27,37 @@ class ModelChoice:
         self.enabled = enabled
         self.error: str | None = None  # the latest failure, until something succeeds
         self._database = database
-        self._embedder = named
+        self._named = named
+        self._followed: Embedder | None = None
         self._leading = named is not None
 
     def would_switch(self, recorded: Model | None) -> bool:
-        return bool(self._leading and self._embedder and recorded and recorded.name != self._embedder.name)
+        return bool(self._leading and self._named and recorded and recorded.name != self._named.name)
 
     def embedder(self, recorded: Model | None) -> Embedder:
         if not self.enabled:
             raise EmbeddingError("the store was opened with no embedder")
-        if self._embedder and (self._leading or not recorded or recorded.name == self._embedder.name):
-            return self._embedder
+        if self._named and (self._leading or not recorded or recorded.name == self._named.name):
+            return self._named
         name = recorded.name if recorded else embedding.DEFAULT_MODEL
+        if (followed := self._followed) and (not recorded or followed.name == name):
+            return followed
         if not (followed := embedding.from_record(name)):
             raise EmbeddingError(
-                f"the store's vectors come from {name}; open it with that embedder, or name another to re-embed"
+                f"the store's vectors come from {name}; "
+                "open it with that embedder, or name another to re-embed"
             )
-        self._embedder = followed
+        self._followed = followed
         return followed
 
     def embed(self, texts: Sequence[str], recorded: Model | None, *, query: bool = False) -> Embedded:
+        leading = self._leading  # as it is now: another thread may finish the move meanwhile
         embedder = self.embedder(recorded)
         found = embedder.embed(texts, query=query)
         model = Model(embedder.name, found.shape[1])
         # Only now that the model has worked: a mistyped name must not cost the store its vectors.
         if model != recorded:
-            self._record(model, recorded)
+            self._record(model, recorded, leading=leading)
         self._leading, self.error = False, None
         return Embedded(model, found)
 
@@ -62,8 +67,8 @@ class ModelChoice:
             log.warning("%s. Nothing is lost: search goes by keywords until vectors follow.", error)
         self.error = str(error)
 
-    def _record(self, model: Model, recorded: Model | None) -> None:
-        if recorded and not self._leading:
+    def _record(self, model: Model, recorded: Model | None, *, leading: bool) -> None:
+        if recorded and not leading:
             raise EmbeddingError(
                 f"{model.name} gave {model.dimensions} dimensions, not {recorded.dimensions}"
             )
@@ -72,4 +77,4 @@ class ModelChoice:
                 "The model changed from %s to %s: embedding the store again.", recorded.name, model.name
             )
         with self._database.write() as sql:
-            vectors.record_model(sql, model, replace=self._leading)
+            vectors.record_model(sql, model, replace=leading)

@@ -32,7 +32,7 @@ def find(account: Account, caller: Identity, id: str) -> Stored:
     if not found:
         raise NotFound(f"no memory has the id {values.shown(id)}")
     if len(found) > 1:
-        raise InvalidInput(f"the id {id} is ambiguous; it starts {', '.join(m.id for _, m in found[:4])}")
+        raise InvalidInput(f"the id {digits} is ambiguous; it starts {', '.join(m.id for _, m in found[:4])}")
     return found[0]
 
 

@@ -53,19 +53,26 @@ class Store:
     def _start_afresh(self) -> None:
         self.caches = Caches()
         self.backlog = Backlog(self.database, self.model, background=self._background)
+        _backlogs.add(self.backlog)
 
 
 _open_stores: weakref.WeakSet[Store] = weakref.WeakSet()
+_backlogs: weakref.WeakSet[Backlog] = (
+    weakref.WeakSet()
+)  # a working thread keeps one after its store is dropped
 
 
 def _close_all() -> None:
     # A thread that is still inside the model's native code would abort the interpreter's exit.
+    for backlog in list(_backlogs):
+        backlog.stop()
     for store in list(_open_stores):
         store.close()
 
 
 def _after_fork() -> None:
     # The child has the parent's locks, but not the threads that would release them.
+    _backlogs.clear()
     for store in list(_open_stores):
         store._start_afresh()
 

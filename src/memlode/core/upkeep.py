@@ -3,7 +3,7 @@
 from memlode.core.store import Store
 from memlode.storage import changes, lookup
 
-_BATCH = 1_000
+_BATCH = 5_000
 
 
 def sweep(store: Store, user: str) -> int:

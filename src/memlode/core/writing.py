@@ -18,7 +18,6 @@ from memlode.storage.encoding import Stored
 
 HOT_FROM = 0.8
 _BATCH = 1_000
-_CLEARED: dict[str, Any] = {"tags": (), "entities": (), "metadata": {}}
 _REQUIRED = ("type", "scope", "importance", "tier", "at")
 _RESTORED = ("content", "summary", "tags", "metadata", "entities", "importance", "tier", "source", "at")
 
@@ -56,16 +55,15 @@ def update(account: Account, caller: Identity, id: str, draft: Draft, if_version
     require_version(stored.memory, if_version)
     if cleared := [name for name in _REQUIRED if name in draft.fields and draft.fields[name] is None]:
         raise InvalidInput(f"{cleared[0]} can't be None")
-    fields: dict[str, Any] = {
-        name: _CLEARED.get(name) if value is None else value for name, value in draft.fields.items()
-    }
+    empty: dict[str, Any] = {"tags": (), "entities": (), "metadata": {}}
+    fields = {name: empty.get(name) if value is None else value for name, value in draft.fields.items()}
     fields |= _moved(stored.memory, caller, fields.get("scope")) | _promoted(stored.memory, fields)
     after, outcome = revise(account, stored, fields)
     return Saved.of(after.memory, outcome, draft.redacted)
 
 
 def revert(account: Account, caller: Identity, id: str, version: int) -> Saved:
-    """Make what an earlier version said the newest version. Its place, key, type and expiry stay as they are."""
+    """Make what an earlier version said the newest version. The place, key, type and expiry stay."""
     stored = _editable(account, caller, id)
     earlier = reading.version(account, stored, version)
     after, outcome = revise(account, stored, {name: getattr(earlier, name) for name in _RESTORED})
@@ -193,11 +191,12 @@ def _editable(account: Account, caller: Identity, id: str) -> Stored:
 
 def _moved(memory: Memory, caller: Identity, scope: Scope | None) -> dict[str, Any]:
     """The workspace or session that a change of scope moves a memory to: the caller's."""
-    if scope is None or scope in ("global", memory.scope):
+    if scope is None or scope == memory.scope:
         return {}
-    if caller.everything and getattr(memory, scope):
+    if caller.everything and getattr(memory, scope, None):
         return {}  # the owner sees it anywhere, so it goes back to where it was written
-    return {scope: caller.place(scope).anchor}
+    anchor = caller.place(scope).anchor  # refuses a scope that the caller can't write to
+    return {scope: anchor} if anchor else {}
 
 
 def _promoted(memory: Memory, fields: dict[str, Any]) -> dict[str, Any]:

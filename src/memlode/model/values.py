@@ -20,7 +20,7 @@ _Choice = TypeVar("_Choice", bound=str)
 
 def shown(value: object) -> str:
     """A value as an error message quotes it: on one line, and short."""
-    quoted = repr(value[:60] if isinstance(value, str) else value)
+    quoted = repr(value[:60] if isinstance(value, str) else value).replace("\n", " ")
     return quoted if len(quoted) <= 70 else quoted[:70] + "…"
 
 

@@ -14,13 +14,8 @@ Order = Literal["at", "updated_at", "importance"]
 
 _ON_SHELVES = ("kind", "type", "tier", "scope")
 _LABELLED = ("tag", "entity", "metadata", "key", "session")
-_ON_ROWS = {
-    "workspace": "m.workspace = ?",
-    "speaker": "m.speaker = ?",
-    "source": "m.source = ?",
-    "since": "m.at >= ?",
-    "until": "m.at < ?",
-}
+_ON_ROWS = ("workspace", "speaker", "source")
+_ON_TIMES = {"since": ">=", "until": "<"}
 
 
 class Shelf(NamedTuple):
@@ -82,13 +77,22 @@ def page(
         table, source = "m", "memories m"
         start = "m.owner = ? AND m.shelf = ?" + ("" if order == "at" else " AND m.thread IS NULL")
         sources = [(shelf.shelf,) for shelf in on]
-    key = f"{table}.{order}, {table}.number"
-    condition, parameters = _condition(account, filters, labels)
+    key = f"{table}.{order}"
+    condition, parameters = _condition(account, filters, labels, at=f"{table}.at")
+    # Two ranges, because for `(at, number) < (?, ?)` SQLite would walk through all that share the `at`.
+    ranges: dict[str, Sequence[float]] = {"true": ()}
     if below:
-        condition, parameters = f"{condition} AND ({key}) < (?, ?)", [*parameters, *below]
-    sql = f"""SELECT {key} FROM {source} WHERE {start} AND {condition}
-              ORDER BY {key.replace(",", " DESC,")} DESC LIMIT ?"""
-    keys = [row for each in sources for row in account.sql.run(sql, account.owner, *each, *parameters, limit)]
+        ranges = {f"{key} = ? AND {table}.number < ?": below, f"{key} < ?": below[:1]}
+    keys = [
+        row
+        for each in sources
+        for within, bounds in ranges.items()
+        for row in account.sql.run(
+            f"""SELECT {key}, {table}.number FROM {source} WHERE {start} AND {within} AND {condition}
+                ORDER BY {key} DESC, {table}.number DESC LIMIT ?""",
+            *(account.owner, *each, *bounds, *parameters, limit),
+        )
+    ]
     first = [number for _, number in sorted(keys, reverse=True)[:limit]]
     found = lookup.by_numbers(account, first)
     return [found[number] for number in first]
@@ -115,7 +119,7 @@ def numbers(account: Account, on: Sequence[Shelf], filters: Filters, changed_aft
         )
     else:
         start = ("memories m WHERE m.owner = ? AND m.shelf = ANY(?)", shelved)
-    condition, parameters = _condition(account, filters, labels)
+    condition, parameters = _condition(account, filters, labels, at="m.at")
     sql = f"SELECT m.number FROM {start[0]} AND {condition}"
     return [number for (number,) in account.sql.run(sql, account.owner, *start[1:], *parameters)]
 
@@ -124,11 +128,12 @@ def _labels(filters: Filters) -> list[int]:
     return encoding.labels(**{name: filters[name] for name in _LABELLED if name in filters})
 
 
-def _condition(account: Account, filters: Filters, labels: list[int]) -> tuple[str, list[object]]:
+def _condition(account: Account, filters: Filters, labels: list[int], *, at: str) -> tuple[str, list[object]]:
     clauses: list[tuple[str, object]] = [("(m.expires_at IS NULL OR m.expires_at > ?)", micros(account.now))]
-    for name, clause in _ON_ROWS.items():
-        if name in filters:
-            clauses.append((clause, micros(filters[name]) if name in ("since", "until") else filters[name]))
+    clauses += [(f"m.{name} = ?", filters[name]) for name in _ON_ROWS if name in filters]
+    clauses += [
+        (f"{at} {sign} ?", micros(filters[name])) for name, sign in _ON_TIMES.items() if name in filters
+    ]
     labelled = """EXISTS (SELECT 1 FROM labels x
                   WHERE x.owner = m.owner AND x.label = ? AND x.at = m.at AND x.number = m.number)"""
     clauses += [(labelled, label) for label in labels]

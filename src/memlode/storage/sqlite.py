@@ -5,7 +5,8 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -20,6 +21,7 @@ from memlode.storage.database import OWNER_SHIFT, Numbers, Row
 
 APPLICATION_ID = int.from_bytes(b"Mlod")
 LOCK_TIMEOUT = 60.0  # seconds that a write waits for another
+_MANY = 128  # passages; to take out more, rewriting the index of terms is quicker than editing it
 
 # An INTEGER PRIMARY KEY is the rowid: the fastest key there is, and the one that FTS5 refers to.
 _WORDS = {
@@ -35,9 +37,19 @@ _PRAGMAS = """
     PRAGMA journal_size_limit = 8388608;
     PRAGMA trusted_schema = OFF;
 """
+# FTS5 finds a page by its segment and the start of its first term, with a "0" in front.
+_PAGE_NAMES = """
+    WITH RECURSIVE segments (id) AS (
+        SELECT min(segid) FROM postings_idx UNION ALL
+        SELECT (SELECT min(segid) FROM postings_idx WHERE segid > id) FROM segments WHERE id IS NOT NULL
+    )
+    SELECT value FROM segments CROSS JOIN json_each(?) CROSS JOIN postings_idx
+    WHERE segid = segments.id AND term = CAST('0' || value AS BLOB)
+"""
 _ADVICE = {
     apsw.BusyError: "another process has kept it locked",
     apsw.FullError: "the disk is full",
+    apsw.IOError: "the disk failed, or is full",
     apsw.ReadOnlyError: "the file or its folder is read-only",
     apsw.CantOpenError: "check that it is a file, and that you may write to it and its folder",
     apsw.NotADBError: "it is not a Memlode store",
@@ -48,10 +60,14 @@ _ADVICE = {
 class SQLiteConnection:
     def __init__(self, raw: apsw.Connection) -> None:
         self.raw = raw
+        self.rewrite_due = False
 
     def run(self, sql: str, *parameters: Any) -> list[Row]:
         bound = [json.dumps(value) if type(value) is list else value for value in parameters]
-        return self.raw.execute(_translated(sql), bound).fetchall()
+        try:
+            return self.raw.execute(_translated(sql), bound).fetchall()
+        except UnicodeDecodeError as error:
+            raise apsw.CorruptError("stored text is not UTF-8") from error
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self.raw.executemany(sql, rows)
@@ -60,14 +76,32 @@ class SQLiteConnection:
         self.run_many("INSERT INTO postings (rowid, terms) VALUES (?, ?)", passages)
 
     def unindex_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
+        if passages and not self.rewrite_due and (len(passages) >= _MANY or self._names_a_page(passages)):
+            self.rewrite_due = True
+            self.run("INSERT INTO postings (postings, rank) VALUES ('secure-delete', 0)")
         self.run_many("INSERT INTO postings (postings, rowid, terms) VALUES ('delete', ?, ?)", passages)
+
+    def rewrite_terms(self) -> None:
+        """Drop the terms that `unindex_terms` only marked as deleted."""
+        self.run("INSERT INTO postings (postings) VALUES ('optimize')")
+        self.run("INSERT INTO postings (postings, rank) VALUES ('secure-delete', 1)")
 
     def postings(self, owner: int, terms: Sequence[str]) -> list[Numbers]:
         sql = "SELECT group_concat(rowid) FROM postings WHERE postings MATCH ? AND rowid >= ? AND rowid < ?"
         first, last = owner << OWNER_SHIFT, (owner + 1) << OWNER_SHIFT
-        quoted = ('"' + term.replace('"', '""') + '"' for term in terms)
-        listed = (self.raw.execute(sql, (term, first, last)).get for term in quoted)
+        listed = (self.raw.execute(sql, (_quoted(term), first, last)).get for term in terms)
         return [np.fromstring(numbers or "", dtype=np.int64, sep=",") for numbers in listed]
+
+    def _names_a_page(self, passages: Sequence[tuple[int, str]]) -> bool:
+        """Whether a term that only these passages have names a page: secure-delete would leave it there."""
+        uses = Counter(term for _, terms in passages for term in terms.split(" ") if term)
+        names = self.run(_PAGE_NAMES, list(uses))
+        another = "SELECT 1 FROM postings WHERE postings MATCH ? LIMIT 1 OFFSET ?"
+        return any(not self.run(another, _quoted(name), uses[name]) for (name,) in names)
+
+
+def _quoted(term: str) -> str:
+    return '"' + term.replace('"', '""') + '"'
 
 
 @lru_cache(maxsize=256)
@@ -86,10 +120,13 @@ class SQLite:
         self._idle: list[SQLiteConnection] = []
         self._closed = False
         self._writing = threading.Lock()  # threads queue here, which is quicker than SQLite's polling
-        with self._errors():
+        with _forks.held_off():
+            _forks.databases.add(self)
+        try:
             self._create_privately()
             self._prepare()
-        _forks.databases.add(self)
+        except OSError as error:
+            raise StoreError(f"can't use {self.location}: {error.strerror}") from error
 
     @contextmanager
     def read(self) -> Iterator[SQLiteConnection]:
@@ -99,7 +136,10 @@ class SQLite:
     @contextmanager
     def write(self) -> Iterator[SQLiteConnection]:
         with self.connection() as sql, self._writing, _transaction(sql, "BEGIN IMMEDIATE"):
+            sql.rewrite_due = False
             yield sql
+            if sql.rewrite_due:
+                sql.rewrite_terms()
 
     @contextmanager
     def connection(self) -> Iterator[SQLiteConnection]:
@@ -121,7 +161,17 @@ class SQLite:
     def scrub(self) -> None:
         # Deleting zeroes the pages, but their earlier images stay in the log until it is emptied.
         with self.connection() as sql:
-            _retry_while_busy(lambda: sql.raw.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE))
+            # While it waits for a reader it shuts writers out, so it waits only briefly each time.
+            sql.raw.set_busy_timeout(100)
+            try:
+                _retry_while_busy(lambda: sql.raw.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE))
+            except apsw.BusyError as error:
+                raise StoreError(
+                    f"erased, but a copy stays in {self.location}-wal while another process keeps reading; "
+                    "it goes with the next forget, or when the store is last closed"
+                ) from error
+            finally:
+                sql.raw.set_busy_timeout(int(LOCK_TIMEOUT * 1000))
 
     def size(self) -> int:
         total = 0
@@ -191,8 +241,6 @@ class SQLite:
             advice = _ADVICE.get(type(error))
             cause = f"{advice} ({error})" if advice else error
             raise StoreError(f"can't use {self.location}: {cause}") from error
-        except OSError as error:
-            raise StoreError(f"can't use {self.location}: {error.strerror}") from error
 
 
 @contextmanager
@@ -206,9 +254,9 @@ def _transaction(sql: SQLiteConnection, begin: str) -> Iterator[None]:
             sql.raw.execute("ROLLBACK")
 
 
-def _retry_while_busy(action: Any) -> None:
+def _retry_while_busy(action: Callable[[], object]) -> None:
     """For the two statements that can report a busy file without waiting for it."""
-    deadline = time.monotonic() + LOCK_TIMEOUT
+    deadline, pause = time.monotonic() + LOCK_TIMEOUT, 0.002
     while True:
         try:
             action()
@@ -216,7 +264,7 @@ def _retry_while_busy(action: Any) -> None:
         except apsw.BusyError:
             if time.monotonic() > deadline:
                 raise
-            time.sleep(0.005)
+            time.sleep(pause := min(2 * pause, 0.25))
 
 
 class _Forks:
