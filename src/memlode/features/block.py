@@ -11,7 +11,7 @@ OPENING = f"<{TAG}>"
 CLOSING = f"</{TAG}>"
 
 # Anything that could open or close a tag, ours or a host's. `a < b` and `List<String>` are neither.
-_TAG_START = re.compile(rf"<(?=[/|!?]|\s*/?\s*{TAG})|(?<![^\W_])<(?=[^\W\d])", re.IGNORECASE)
+_TAG_START = re.compile(rf"<(?=[/|!?]|\s*+/?\s*+{TAG})|(?<![^\W_])<(?=[^\W\d])", re.IGNORECASE)
 # Controls, and the invisible characters that reorder text or hide text in it.
 _UNSEEN = re.compile(
     "[\0-\x08\x0e-\x1b\x1f\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"
@@ -25,6 +25,11 @@ def inert(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ↵ ".join(line.rstrip() for line in inert(text).strip().splitlines() if line.strip())
+
+
+def quoted(line: str) -> str:
+    """One line of a document, with its indentation, marked as a quotation."""
+    return f"> {' ↵ '.join(inert(line).splitlines())}".rstrip()
 
 
 def shortened(text: str, length: int) -> str:

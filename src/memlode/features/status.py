@@ -6,13 +6,26 @@ from typing import Any
 from memlode.core.status import Counts, counts
 from memlode.core.store import Store
 from memlode.model.identity import Identity
+from memlode.storage import documents
+
+
+@dataclass(frozen=True, slots=True)
+class DocumentStatus:
+    path: str
+    scope: str
+    chunks: int
+    embedded: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Status(Counts):
+    documents: tuple[DocumentStatus, ...]  # those that the caller sees, by path
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def status(store: Store, caller: Identity) -> Status:
-    return Status(**asdict(counts(store, caller)))
+    with store.read(caller.user) as account:
+        indexed = documents.indexed(account, caller.visible_places())
+    return Status(**asdict(counts(store, caller)), documents=tuple(DocumentStatus(*row) for row in indexed))

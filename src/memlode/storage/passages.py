@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from memlode.model.records import Memory
-from memlode.storage import facts, history, vectors
+from memlode.storage import facts, vectors
 from memlode.storage.account import Account
 from memlode.storage.encoding import Stored
 from memlode.text.chunks import Chunk, chunks
@@ -60,8 +60,7 @@ def revise(account: Account, before: Memory, after: Stored) -> None:
     if unchanged and before.content == after.memory.content:
         return
     if unchanged and before.kind == "document":
-        text = after.memory.content
-        from_line, new = rechunk(before.content, text, history._shared_start(before.content, text))
+        from_line, new = rechunk(before.content, after.memory.content)
     else:
         from_line, new = 1, chunks_of(after.memory)
     old: dict[str, list[tuple[int, int, int]]] = {}
@@ -94,7 +93,7 @@ def remove(account: Account, memory_numbers: list[int]) -> None:
 
 
 def _shared(memory: Memory) -> object:
-    """What all of a memory's passages have in common. A document's each keep the time when they were written."""
+    """What all of a memory's passages have in common. In a document, each keeps its own time."""
     if memory.kind not in facts.KINDS:
         return None
     inherited = facts.inherited(memory)

@@ -15,9 +15,10 @@ from memlode.text.redact import redact
 
 _MAX_HEADINGS = 240  # characters of headings that a chunk carries
 _SHORTEST_BLOCK = 400
-_USUAL_BLOCK = 3_200  # or half of that where lines end sentences
+_USUAL_BLOCK = 2_400  # or half of that where lines end sentences
 _LONGEST_BLOCK = 16_000
 _LEAD_IN = 400  # read before a block, for its overlap and for a name that gives away a credential
+_STEP = 1_024  # characters compared at once
 _TITLE_WITHIN = 4_000
 
 _STRUCTURE = re.compile(
@@ -48,11 +49,13 @@ class Rechunked(NamedTuple):
 
 
 def markdown_chunks(text: str) -> list[Chunk]:
-    return rechunk("", text, 0).chunks
+    return rechunk("", text).chunks
 
 
-def rechunk(before: str, text: str, same: int) -> Rechunked:
-    """The chunks that may differ from those of `before`, which starts with the `same` characters as `text`."""
+def rechunk(before: str, text: str) -> Rechunked:
+    """The chunks that may differ from those of `before`, an earlier version of the text."""
+    steps = range(0, len(before) + _STEP, _STEP)
+    same = next((at for at in steps if before[at : at + _STEP] != text[at : at + _STEP]), len(before))
     if "PRIVATE KEY" in text or "PRIVATE KEY" in before:
         text, same = redact(text)[0], 0  # a key spans many lines, so no part can be redacted alone
     changed_line = text.rfind("\n", 0, same) + 1
@@ -69,10 +72,10 @@ def rechunk(before: str, text: str, same: int) -> Rechunked:
     return Rechunked(from_line, found)
 
 
-def first_heading(text: str) -> str | None:
+def first_heading(text: str) -> str:
     start = _FRONT_MATTER.sub("", text[:_TITLE_WITHIN])
-    headings = next((section.headings for section in _sections(start) if section.headings), None)
-    return headings and redact(headings[0])[0].lstrip("#").strip() or None
+    heading = next((section.headings[0] for section in _sections(start) if section.headings), "")
+    return redact(heading)[0].lstrip("#").strip()
 
 
 def _sections(text: str) -> Iterator[_Section]:

@@ -39,12 +39,13 @@ class Desk:
         return sorted(found, key=lambda stored: places.index(stored.memory.place))
 
     def find(self, path: str, kind: str = "document") -> Stored | None:
-        return next(iter(self.all_at(path, kind)), None)
+        """The most specific one. The owner's view goes on to other places."""
+        return next(iter(self.all_at(path, kind)), None) or self._elsewhere(path, kind)
 
     def get(self, path: str, *kinds: str) -> Stored:
-        """The most specific document of the first kind that has one. The owner's view goes on to other places."""
+        """The most specific document of the first kind that has one."""
         for kind in kinds or ("document",):
-            if found := self.find(path, kind) or self._elsewhere(path, kind):
+            if found := self.find(path, kind):
                 return found
         hint = "; it was deleted, and can be restored" if self.find(path, "deleted") else ""
         raise NotFound(f"there is no document at {values.shown(path)}{hint}")
@@ -55,12 +56,13 @@ class Desk:
         return self.caller.place(self.scope or ("global" if everywhere else self.caller.default_scope))
 
     def overwritten(self, path: str) -> Stored | None:
-        """What a write replaces: the document that the caller reads, unless a new one would be more specific."""
+        """What a write replaces: what the caller reads, unless a new one would be more specific."""
         places, found = self.places(), self.find(path)
-        return found if found and places.index(found.memory.place) <= places.index(self.home(path)) else None
+        broader = places[places.index(self.home(path)) + 1 :]
+        return None if found and found.memory.place in broader else found
 
     def put(self, path: str, old: Stored | None, content: str, **fields: Any) -> Stored:
-        """Replace the text of `old`, or start a document. One that was deleted there goes on with its history."""
+        """Replace the text of `old`, or start a document, with the history of any deleted one there."""
         require_saving(self.account)
         if len(content) > MAX_CONTENT:
             raise InvalidInput(f"{path} would have {len(content):,} characters; the limit is {MAX_CONTENT:,}")
@@ -78,7 +80,7 @@ class Desk:
         return writing.revise(self.account, old, {"summary": old.memory.summary} | fields)[0]
 
     def append(self, path: str, text: str) -> Stored:
-        """Add text on a line of its own, or after a blank line in MEMORY.md, with the document's line endings."""
+        """Add text on a new line (after a blank one in MEMORY.md), with the document's line endings."""
         old = self.find(path)
         before = old.memory.content if old else ""
         newline = "\r\n" if before[: before.find("\n") + 1].endswith("\r\n") else "\n"

@@ -15,7 +15,7 @@ from memlode.text.markdown import first_heading
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Document:
-    """One version of a document. Unless it was given a title, that is its first heading or its file's name."""
+    """One version of a document. Its title defaults to its first heading, or its file's name."""
 
     id: str
     path: str

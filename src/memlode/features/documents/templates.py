@@ -1,10 +1,13 @@
-"""Starting points. Each holds only a heading and comments, so it costs a prompt nothing until it is filled in."""
+"""Starting points for the well-known documents. A prompt block leaves one out until it is edited."""
 
+_HEADINGS_AND_HINTS = {
+    "AGENTS.md": ("Working instructions", "How to work: what to do first, what to ask about, what to avoid."),
+    "SOUL.md": ("Values and tone", "What the agent cares about, and how it speaks."),
+    "USER.md": ("The user", "Name, time zone, work and preferences. Never shown to a shared audience."),
+    "IDENTITY.md": ("The agent", "Its name, its role and its manner."),
+    "MEMORY.md": ("Memory", "Lasting facts and decisions, with their dates and reasons."),
+    "HEARTBEAT.md": ("Heartbeat", "Checks to run unprompted, one to a line. With none, no run starts."),
+}
 TEMPLATES = {
-    "AGENTS.md": "# Working instructions\n\n<!-- How to work: what to do first, what to ask about, what to avoid. -->\n",
-    "SOUL.md": "# Values and tone\n\n<!-- What the agent cares about, and how it speaks. -->\n",
-    "USER.md": "# The user\n\n<!-- Name, time zone, work and preferences. Never shown to a shared audience. -->\n",
-    "IDENTITY.md": "# The agent\n\n<!-- Its name, its role and its manner. -->\n",
-    "MEMORY.md": "# Memory\n\n<!-- Lasting facts and decisions, with their dates and reasons. -->\n",
-    "HEARTBEAT.md": "# Heartbeat\n\n<!-- Checks to run unprompted, one to a line. With none, no run starts. -->\n",
+    path: f"# {heading}\n\n<!-- {hint} -->\n" for path, (heading, hint) in _HEADINGS_AND_HINTS.items()
 }

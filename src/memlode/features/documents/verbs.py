@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import builtins
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Literal, get_args
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from memlode.core import drafts, reading, writing
 from memlode.core.store import Store
@@ -21,11 +23,14 @@ from memlode.model.identity import Identity, Scope
 from memlode.model.values import Time
 from memlode.storage import documents, lookup
 
+if TYPE_CHECKING:
+    from memlode.features.documents.mirror import Mirrored
+
 Order = Literal["path", "recent"]
 
 
 class Documents:
-    """The documents that one identity sees. A path means the most specific one there, unless `scope` says which."""
+    """One identity's documents. A path means the most specific one there, unless `scope` says which."""
 
     def __init__(self, store: Store, identity: Identity) -> None:
         self._store = store
@@ -41,7 +46,7 @@ class Documents:
         scope: Scope | None = None,
         if_version: int | None = None,
     ) -> Document:
-        """Store the text exactly. `if_version` is the version that was read, or 0 if there must be none yet."""
+        """Store the text exactly. `if_version` is the version that was read, or 0 for a new document."""
         path, content = paths.clean(path), values.text("content", content, MAX_CONTENT)
         given = {"summary": title, "metadata": metadata}
         fields = drafts.edit({k: v for k, v in given.items() if v is not None}, self._store.zone).fields
@@ -87,7 +92,7 @@ class Documents:
         deleted: bool = False,
         scope: Scope | None = None,
     ) -> builtins.list[Document]:
-        """The documents in a folder and below it, by path or latest change first; or else the deleted ones."""
+        """The documents in a folder and below it, or the deleted ones, by path or latest change first."""
         name = values.text("folder", folder, values.MAX_NAME).rstrip("/")
         prefix = "" if name in ("", ".") else f"{paths.clean(name)}/"
         types = get_args(DocumentType)
@@ -154,6 +159,17 @@ class Documents:
         with self._desk(scope, write=True) as desk:
             missing = [path for path in TEMPLATES if not desk.find(path)]
             return [Document.of(desk.put(path, None, TEMPLATES[path]).memory) for path in missing]
+
+    def mirror(
+        self, folder: str | os.PathLike[str], *, scope: Scope | None = None, afresh: bool = False
+    ) -> Mirrored:
+        """Make a folder's markdown files and the documents the same, taking the edits of both.
+
+        `afresh` starts as if the folder had never been mirrored, so nothing counts as deleted.
+        """
+        from memlode.features.documents.mirror import mirror
+
+        return mirror(self._store, replace(self._caller, everything=False), folder, scope, afresh=afresh)
 
     @contextmanager
     def _desk(self, scope: Scope | None, *, write: bool = False) -> Iterator[Desk]:
