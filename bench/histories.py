@@ -11,6 +11,12 @@ from pathlib import Path
 
 import memlode
 
+MODEL = memlode.OnnxEmbedder()  # the default, loaded once for all stores
+
+
+def data_sets(paths):
+    return [each for path in paths for each in (sorted(path.glob("*.jsonl.gz")) if path.is_dir() else [path])]
+
 
 def read(path):
     with gzip.open(path, "rt", encoding="utf-8") as lines:
@@ -34,18 +40,20 @@ def load(mem, history):
         ]
         saved = mem.bind(session=session["id"]).record(turns)
         labels |= {m.id: (turn["id"], session["id"]) for m, turn in zip(saved, session["turns"], strict=True)}
+    for note in history.get("notes", ()):
+        labels[mem.remember(note["text"], at=moment(note["at"])).id] = (note["id"], note["id"])
     mem.flush()
     return labels
 
 
 @contextmanager
-def stored(history, folder, load=load, **options):
+def stored(history, folder, **options):
     """An open store that holds the history, and its labels. One that is already in the folder is used again."""
     path = Path(folder) / f"{history['id']}.db"
     labelled = path.with_suffix(".json")
     if not labelled.exists():
         path.unlink(missing_ok=True)
-    with memlode.open(path, timezone="UTC", background=False, **options) as mem:
+    with memlode.open(path, timezone="UTC", background=False, **{"embedder": MODEL} | options) as mem:
         if not labelled.exists():
             labelled.write_text(json.dumps(load(mem, history)))
         yield mem, json.loads(labelled.read_text())
@@ -61,3 +69,11 @@ def all_sessions(question, found):
     """1 if every session with evidence is among the first 5 distinct ones in the first 100 hits."""
     first = list(dict.fromkeys(session for _, session in found[:100]))[:5]
     return float(set(question["evidence_sessions"]) <= set(first))
+
+
+def metrics(name):
+    """What a data set is judged by. Where whole sessions are the evidence, turns don't say much."""
+    by_turn, by_session = {f"{name} turns": turn_recall}, {f"{name} sessions": all_sessions}
+    if name.startswith("longmemeval"):
+        return by_turn | by_session
+    return by_session if name.startswith("sdebench") else by_turn

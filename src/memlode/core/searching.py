@@ -9,44 +9,54 @@ from memlode.model.identity import Identity
 from memlode.model.records import Hit, Memory
 from memlode.search import pipeline
 from memlode.search.options import Options
-from memlode.search.query import read_query
+from memlode.search.query import clipped, named_speakers, plain_query, read_query
+from memlode.storage.account import Account
 from memlode.storage.selection import Filters
 
-SIMILAR = 0.4
+SIMILAR = 0.5
 
 
 def search(
-    store: Store,
-    caller: Identity,
-    text: str,
-    options: Options,
-    filters: Filters,
-    now: datetime | None = None,
+    store: Store, caller: Identity, text: str, options: Options, filters: Filters, now: datetime | None = None
 ) -> list[Hit]:
     if not isinstance(text, str):
         raise InvalidInput(f"the query must be text, not {type(text).__name__}")
-    with store.read(caller.user) as account:
+    text, places = clipped(text), caller.visible_places()
+    with store.caches.held(caller.user) as cache, store.read(caller.user) as account:
         if not (account.passages and text.strip()):
             return []
-    query = read_query(text, (now or account.now).astimezone(store.zone))
-    embedded: Embedded | None = None
-    if options.mode == "vector" or (options.mode != "keyword" and store.model.enabled):
-        try:
-            embedded = store.model.embed([query.text], account.model, query=True)
-        except EmbeddingError as error:
-            if options.mode == "vector":
-                raise
-            store.model.report(error)
-        else:
-            if embedded.model != account.model:
-                with store.read(caller.user) as account:
-                    pass
-            store.backlog.before_search(account)
+        index = cache.index(account)
+        speakers = dict(index.speakers)
+        named = index.heard(account, places, named_speakers(text, speakers))
+    if options.mode in ("vector", "rrf"):
+        query = plain_query(text, account.now)
+    else:
+        query = read_query(text, (now or account.now).astimezone(store.zone), named, speakers)
+    embedded = _embed(store, account, query.topic, options)
     with store.caches.held(caller.user) as cache, store.read(caller.user) as account:
+        # All zero means that the model can't read the query.
         usable = embedded and embedded.model == account.model and embedded.vectors.any()
         vector = embedded.vectors[0] if embedded and usable else None
-        hits = pipeline.find(account, cache, query, vector, caller.visible_places(), filters, options.limit)
+        hits = pipeline.find(account, cache, query, vector, places, filters, options)
     return [hit for hit in hits if hit.score >= options.min_score]
+
+
+def _embed(store: Store, account: Account, text: str, options: Options) -> Embedded | None:
+    """The query's vector, with a small backlog embedded too; None if the search must go by keywords."""
+    if options.mode != "vector" and not (text and store.model.enabled and options.mode != "keyword"):
+        return None
+    try:
+        embedded = store.model.embed([text], account.model, query=True)
+    except EmbeddingError as error:
+        if options.mode == "vector":
+            raise
+        store.model.report(error)
+        return None
+    if embedded.model != account.model:
+        with store.read(account.user) as account:  # a new model has queued everything again
+            pass
+    store.backlog.before_search(account)
+    return embedded
 
 
 def similar(store: Store, caller: Identity, memory: Memory, limit: int) -> list[Hit]:

@@ -12,7 +12,8 @@ from memlode.storage.database import Numbers
 Floats = NDArray[np.float32]
 
 _BLOCK = 32_768  # rows at a time, so that the working arrays stay in the processor's cache
-_SAMPLE = 128
+_SAMPLE = 32
+_UNKNOWN = 0.4  # taken for a row with no vector, so that it competes on its words
 
 
 class Codes:
@@ -47,16 +48,18 @@ class Codes:
             self._set(self.index.rows(numbers), codes)
         self._pending, self._change = pending, account.change
 
-    def distances(self, query: Floats, eligible: Mask) -> NDArray[np.uint16]:
-        """How many signs each row differs in; the maximum for rows that aren't eligible or have no vector."""
+    def differing_share(self, query: Floats) -> Floats:
+        """For each row, the share of its signs that differ from the query's: about a half if they are unrelated."""
         [code], bits = vectors.sign_codes(query[None]), self._columns["bits"]
-        distances = np.empty(bits.shape[1], np.uint16)
-        for start in range(0, len(distances), _BLOCK):
+        counts = np.empty(bits.shape[1], np.uint16)
+        for start in range(0, len(counts), _BLOCK):
             block = slice(start, start + _BLOCK)
-            differing = np.bitwise_count(bits[:, block] ^ code[:, None])
-            np.add.reduce(differing, axis=0, dtype=np.uint16, out=distances[block])
-        distances |= ~(eligible & self.embedded) * np.uint16(0xFFFF)
-        return distances
+            np.add.reduce(
+                np.bitwise_count(bits[:, block] ^ code[:, None]), axis=0, dtype=np.uint16, out=counts[block]
+            )
+        shares: Floats = counts * np.float32(1 / len(query))
+        shares[~self.embedded] = _UNKNOWN
+        return shares
 
     def vectors(self, account: Account, rows: Rows) -> Floats:
         """Unit vectors for these ascending rows; zero where there is none."""
@@ -69,7 +72,7 @@ class Codes:
         return unit
 
     def sample(self, account: Account, eligible: Mask) -> Floats:
-        """Vectors of a hundred or two of the rows: the same ones in any process, and seldom new ones."""
+        """Vectors of a few dozen of the rows: the same ones in any process, and seldom new ones."""
         usable = eligible & self.embedded
         thinning = min(16, (int(np.count_nonzero(usable)) // (2 * _SAMPLE)).bit_length())
         rows = np.flatnonzero(usable & (self._columns["lot"] <= 0xFFFF >> thinning))

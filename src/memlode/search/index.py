@@ -88,6 +88,19 @@ class Index:
         eligible: Mask = view.mask & (self.passages["expires"] > micros(account.now))
         return eligible
 
+    def heard(
+        self, account: Account, places: Sequence[Place] | None, speakers: dict[int, str]
+    ) -> dict[int, str]:
+        """Those of the speakers who have said something in these places."""
+        if not speakers:
+            return {}
+        visible = self.eligible(account, places, {})
+        return {
+            code: name
+            for code, name in speakers.items()
+            if (visible & (self.passages["speaker"] == code)).any()
+        }
+
     def _refresh(
         self, account: Account, view: _View, places: Sequence[Place] | None, filters: Filters
     ) -> None:

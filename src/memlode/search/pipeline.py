@@ -1,17 +1,29 @@
 """One search, from an analysed query to its hits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from memlode.embedding import DEFAULT_MODEL
 from memlode.model.identity import Place
 from memlode.model.records import Hit
+from memlode.search import candidates, currency, periods, ranking, signals, words
 from memlode.search.cache import Cache
+from memlode.search.candidates import Search
 from memlode.search.codes import Floats
+from memlode.search.index import Index, Mask, Rows
+from memlode.search.options import Options
 from memlode.search.query import Query
+from memlode.search.signals import Measured
 from memlode.storage import lookup
 from memlode.storage.account import Account
+from memlode.storage.facts import KINDS
 from memlode.storage.selection import Filters
+
+_WEAK = 0.25  # the most that a match on stop words alone can score
+_ASKED_FOR = 0.8  # the score of what was said when, or by whom, a query with no subject asks
+_VECTOR_POOL = 300
 
 
 def find(
@@ -21,31 +33,142 @@ def find(
     vector: Floats | None,
     places: Sequence[Place] | None,
     filters: Filters,
-    limit: int,
+    options: Options,
 ) -> list[Hit]:
+    search = _prepare(account, cache, query, vector, places, filters, options)
+    rows = _candidates(search, options)
+    if not len(rows):
+        return []
+    measured = signals.measure(search, rows, *_cosines(account, search, rows))
+    parts = _contributions(measured, options)
+    totals = np.sum(list(parts.values()), axis=0)
+    ranked = np.lexsort((rows, search.index.passages["at"][rows], totals))[::-1]  # of equals, the newer leads
+    chosen = _each_memory_once(search.index, rows[ranked], max(options.limit, currency.COMPARED))
+    order = ranked[chosen]
+    found = lookup.passages(account, search.index.passages["number"][rows[order]].tolist())
+    scores = ranking.falling(_relevance(search, measured)[ranked], totals[ranked])[chosen].tolist()
+    explained = np.array(list(parts.values()))[:, order].T.astype(float).round(4).tolist()
+    hits = [
+        Hit(memory=memory, passage=text, lines=lines, score=score, signals=_named(parts, values))
+        for (memory, text, lines), score, values in zip(found, scores, explained, strict=True)
+    ]
+    if options.mode in ("hybrid", "keyword"):
+        hits[: currency.COMPARED] = _current_first(hits[: currency.COMPARED], query, measured, order)
+    return hits[: options.limit]
+
+
+def _prepare(
+    account: Account,
+    cache: Cache,
+    query: Query,
+    vector: Floats | None,
+    places: Sequence[Place] | None,
+    filters: Filters,
+    options: Options,
+) -> Search:
     index = cache.index(account)
     eligible = index.eligible(account, places, filters)
-    total = max(1, int(eligible.sum()))
-    words, most = np.zeros(len(eligible)), 1e-9
-    for rows in index.postings(account, query.terms):
-        rows = rows[eligible[rows]]
-        idf = np.log(1 + (total - len(rows) + 0.5) / (len(rows) + 0.5))
-        words[rows] += idf
-        most += idf
-    rows = np.flatnonzero(words)
-    rows = np.sort(rows[np.argsort(-words[rows])[: 200 + limit]])
-    cosine = np.zeros(len(rows))
-    if vector is not None:
-        codes = cache.codes(account)
-        distances = codes.distances(vector, eligible)
-        near = np.argsort(distances)[: 200 + limit]
-        rows = np.union1d(rows, near[distances[near] < 0xFFFF])
-        cosine = codes.vectors(account, rows) @ vector
-    score = np.clip(0.4 * words[rows] / most + 0.6 * cosine, 0, 1)
-    order = np.argsort(-score, kind="stable")
-    order = order[np.sort(np.unique(index.passages["memory"][rows[order]], return_index=True)[1])][:limit]
-    found = lookup.passages(account, index.passages["number"][rows[order]].tolist())
-    return [
-        Hit(memory=m, passage=text, lines=lines, score=float(score[i]), signals={})
-        for (m, text, lines), i in zip(found, order, strict=True)
-    ]
+    matches = words.match(account, index, query, eligible)
+    if query.only_weak and matches.known == 1 and options.mode == "hybrid":
+        vector = None  # such a query has no meaning to go by, and it is there to the letter
+    codes = None if vector is None else cache.codes(account)
+    return Search(index, query, eligible, matches, codes, vector, _by_speaker(account, index, query))
+
+
+def _by_speaker(account: Account, index: Index, query: Query) -> Mask | None:
+    if not query.speakers:
+        return None
+    passages = index.passages
+    said: Mask = np.logical_or.reduce([passages["speaker"] == code for code in query.speakers])
+    # A note or document has no voice: it is about whoever it names, or else about the user.
+    standalone = passages["kind"] != KINDS["turn"]
+    for rows in index.postings(account, query.names):
+        said[rows] |= standalone[rows] | (not query.topic)
+    return said if query.names else said | standalone
+
+
+def _candidates(search: Search, options: Options) -> Rows:
+    def best(scores: Floats, pool: int) -> Rows:
+        return candidates.best(search.index, scores, max(pool, 3 * options.limit), options.limit)
+
+    if options.mode in ("hybrid", "keyword"):
+        return candidates.with_neighbours(search, best(candidates.rough_scores(search), candidates.POOL))
+    pools = [np.empty(0, np.intp)]
+    if search.codes and search.vector is not None:
+        usable = search.eligible & search.codes.embedded
+        pools.append(
+            best(np.where(usable, -search.codes.differing_share(search.vector), -np.inf), _VECTOR_POOL)
+        )
+    if options.mode == "rrf":
+        totals = search.matches.totals(len(search.eligible))
+        pools.append(best(np.where(totals > 0, totals, -np.inf), candidates.POOL))
+    return np.unique(np.concatenate(pools))
+
+
+def _cosines(account: Account, search: Search, rows: Rows) -> tuple[Floats | None, Floats]:
+    if not (search.codes and search.vector is not None):
+        return None, np.zeros(len(rows), np.float32)
+    vectors = search.codes.vectors(account, rows)
+    cosine = vectors @ search.vector
+    if account.model and account.model.name != DEFAULT_MODEL:
+        # Many models give unrelated texts a cosine of 0.5 or more. The weights expect about 0.
+        sample = search.codes.sample(account, search.eligible) @ search.vector
+        floor = float(np.clip(np.quantile(sample, 0.1), 0, 0.9)) if len(sample) > 1 else 0.0
+        cosine = np.where(cosine != 0, (cosine - floor) / (1 - floor) + 1e-6, 0)
+    return vectors, cosine
+
+
+def _contributions(measured: Measured, options: Options) -> dict[str, Floats]:
+    if options.mode == "vector":
+        return {"meaning": measured.cosine}
+    if options.mode == "rrf":
+        ranked = {
+            "words": measured.signals["words"],
+            "meaning": (measured.cosine + 1) * (measured.cosine != 0),
+        }
+        return {name: ranking.reciprocal_ranks(values) for name, values in ranked.items()}
+    return ranking.contributions(measured.signals, options.boosts)
+
+
+def _each_memory_once(index: Index, rows: Rows, count: int) -> list[int]:
+    """The positions in `rows` at which each of the first memories first appears."""
+    first: dict[int, int] = {}
+    for position, memory in enumerate(index.passages["memory"][rows].tolist()):
+        first.setdefault(memory, position)
+        if len(first) == count:
+            break
+    return list(first.values())
+
+
+def _relevance(search: Search, measured: Measured) -> Floats:
+    query = search.query
+    if not query.topic:
+        asked_for = (
+            measured.signals["date"] >= periods.INSIDE if query.periods else measured.signals["speaker"] > 0
+        )
+        return np.where(asked_for, np.float32(_ASKED_FOR), np.float32(_WEAK))
+    relevance = ranking.relevance(measured.cosine, signals.share(search, measured))
+    return np.minimum(relevance, _WEAK) if query.only_weak else relevance
+
+
+def _named(parts: dict[str, Floats], values: list[float]) -> dict[str, float]:
+    return {name: value for name, value in zip(parts, values, strict=True) if value}
+
+
+def _current_first(hits: list[Hit], query: Query, measured: Measured, order: Rows) -> list[Hit]:
+    statements = []
+    for hit, position in zip(hits, order.tolist(), strict=False):
+        terms = frozenset(
+            term for term, has in zip(query.terms, measured.terms[position].tolist(), strict=True) if has
+        )
+        cosine = float(measured.cosine[position])
+        vector = measured.vectors[position] if measured.vectors is not None and cosine else None
+        statements.append(currency.Statement(hit.memory, hit.passage, terms, cosine, vector))
+    reordered = []
+    for place, position in enumerate(currency.order(statements, query)):
+        hit = hits[position]
+        if position != place:
+            gain = sum(hits[place].signals.values()) - sum(hit.signals.values())
+            hit = replace(hit, score=hits[place].score, signals={**hit.signals, "currency": round(gain, 4)})
+        reordered.append(hit)
+    return reordered

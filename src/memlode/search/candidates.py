@@ -1,0 +1,96 @@
+"""The few hundred passages worth ranking, picked by a rough score that is cheap enough for all of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from memlode.search import periods
+from memlode.search.codes import Codes, Floats
+from memlode.search.index import NONE, Index, Mask, Rows
+from memlode.search.query import Query
+from memlode.search.words import Matches
+from memlode.storage.facts import KINDS
+
+POOL = 160
+_WITH_NEIGHBOURS = 32
+
+# Near the ranker's own weights. It only has to keep the ranker's first hits in the pool.
+_WORDS, _SPEAKER, _DATE, _NOTE = 3.3, 2.5, 3.0, 1.5
+_SIGNS = 32.0  # for all of a vector's signs differing
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """A query, and what is known of every row before any is singled out."""
+
+    index: Index
+    query: Query
+    eligible: Mask
+    matches: Matches
+    codes: Codes | None  # these two are None when there is no search by meaning
+    vector: Floats | None
+    by_speaker: Mask | None  # said by or about someone that the query asks for
+
+
+def rough_scores(search: Search) -> Floats:
+    """Minus infinity for a row that nothing connects to the query."""
+    passages, query = search.index.passages, search.query
+    scores = search.matches.totals(passages.size)
+    connected = scores > 0
+    scores *= _WORDS
+    if search.codes and search.vector is not None:
+        scores -= search.codes.differing_share(search.vector) * np.float32(_SIGNS)
+        connected |= search.codes.embedded
+    if query.periods:
+        fit = periods.fit(passages["at"], query.periods)
+        scores += _DATE * fit
+        connected |= fit >= periods.INSIDE
+    if search.by_speaker is not None:
+        scores += search.by_speaker * np.float32(_SPEAKER)
+        if query.names and not (query.topic or query.periods):
+            connected |= search.by_speaker
+    if 0 < np.count_nonzero(standalone := passages["kind"] != KINDS["turn"]) < passages.size:
+        scores += standalone * np.float32(_NOTE)
+    scores[~(connected & search.eligible)] = -np.inf
+    return scores
+
+
+def best(index: Index, scores: Floats, pool: int, limit: int) -> Rows:
+    """The best rows, best first, from at least `limit` memories if there are so many. It spoils `scores`."""
+    memories = index.passages["memory"]
+    rows = chosen = top(scores, pool)
+    # The chunks of one long document could fill the pool and leave the list short.
+    while len(rows) == pool and len(set(memories[chosen].tolist())) < limit:
+        scores[np.isin(memories, memories[rows])] = -np.inf
+        rows = top(scores, pool)
+        chosen = np.concatenate([chosen, rows[np.sort(np.unique(memories[rows], return_index=True)[1])]])
+    return chosen
+
+
+def with_neighbours(search: Search, rows: Rows) -> Rows:
+    """The rows, ascending, and the turns around the first few."""
+    around = neighbourhood(search.index, rows[:_WITH_NEIGHBOURS]).ravel()
+    around = around[around != NONE]
+    return np.unique(np.concatenate([rows, around[search.eligible[around]]]))
+
+
+def neighbourhood(index: Index, rows: Rows) -> Rows:
+    """Five lines of rows: two turns before each, one before, itself, one after and two after."""
+    before, after = index.passages["before"], index.passages["after"]
+    previous, following = before[rows], after[rows]
+    earlier = np.where(previous == NONE, NONE, before[previous])
+    later = np.where(following == NONE, NONE, after[following])
+    return np.array([earlier, previous, rows, following, later], np.intp)
+
+
+def top(scores: Floats, count: int) -> Rows:
+    """The rows with the highest finite scores, best first. Of equals, the later row wins."""
+    stride = max(1, len(scores) // (32 * count))
+    sample = scores[::stride]
+    # A bar from a sample is far quicker than partitioning everything. It is lowered if too few clear it.
+    for rank in (2 * count // stride + 8, count):
+        bar = np.partition(sample, -rank)[-rank] if rank < len(sample) else -np.inf
+        rows = np.flatnonzero(scores >= max(bar, np.finfo(np.float32).min))
+        if len(rows) >= count or bar == -np.inf:
+            break
+    return rows[np.argsort(scores[rows], kind="stable")[: -count - 1 : -1]]

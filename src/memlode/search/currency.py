@@ -1,0 +1,81 @@
+"""Which is current: of hits that say nearly the same, the newer leads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from memlode.model.records import Memory
+from memlode.search.codes import Floats
+from memlode.search.query import Query
+from memlode.text.terms import analyse
+
+COMPARED = 10  # hits
+
+_SHORT = 120  # characters: a statement this short is about one thing
+# "I moved to Oslo" replaces "I live in Porto", though the two share no word and their vectors are far apart.
+_CHANGES = (
+    "moved switched changed replaced migrated renamed relocated upgraded started stopped quit instead anymore"
+)
+_STATES = "live work use run drive own study stay prefer like currently current"
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    memory: Memory
+    text: str
+    terms: frozenset[str]  # of the query's, those that it has
+    cosine: float  # to the query
+    vector: Floats | None
+
+
+def order(statements: Sequence[Statement], query: Query) -> list[int]:
+    """The positions of ranked statements, with each moved ahead of the first one that it supersedes."""
+    ordered = list(range(len(statements)))
+    if query.tense == "past" or not query.topic:
+        return ordered
+    for position in range(1, len(statements)):
+        for ahead, other in enumerate(ordered[:position]):
+            pair = statements[other], statements[position]
+            if (
+                _supersedes(*pair, rival=pair[0])
+                if query.tense == "superseded"
+                else _supersedes(*pair[::-1], rival=pair[0])
+            ):
+                ordered.insert(ahead, ordered.pop(position))
+                break
+    return ordered
+
+
+def _supersedes(newer: Statement, older: Statement, *, rival: Statement) -> bool:
+    """`rival` is the one of the two that ranks higher: the other must answer the query about as well."""
+    if newer.memory.at <= older.memory.at or newer.memory.speaker != older.memory.speaker:
+        return False
+    challenger = older if rival is newer else newer
+    missing = rival.terms - challenger.terms
+    if not missing <= _terms(_STATES) or challenger.cosine < 0.6 * rival.cosine:
+        return False
+    likeness = _likeness(newer, older)
+    short = max(len(newer.text), len(older.text)) <= _SHORT
+    if short and likeness >= 0.24 and _tells_a_change(newer.text):
+        return True
+    close = not missing and challenger.cosine >= rival.cosine - 0.08
+    return close and likeness >= (0.45 if short and rival.terms else 0.8)
+
+
+def _likeness(one: Statement, other: Statement) -> float:
+    if one.vector is not None and other.vector is not None:
+        return float(one.vector @ other.vector)
+    terms, others = set(analyse(one.text).strong), set(analyse(other.text).strong)
+    return len(terms & others) / max(1.0, float(np.sqrt(len(terms) * len(others))))
+
+
+def _tells_a_change(text: str) -> bool:
+    strong, weak = analyse(text)
+    return "now" in weak or "no longer" in text.lower() or not _terms(_CHANGES).isdisjoint(strong)
+
+
+@cache
+def _terms(words: str) -> frozenset[str]:
+    return frozenset(analyse(words).strong)

@@ -1,0 +1,32 @@
+"""How well the time of a passage fits the periods that a query names."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memlode.search.codes import Floats
+from memlode.storage.encoding import micros
+from memlode.text.dates import Period
+
+DAY = 86_400_000_000
+INSIDE = 0.75  # any time within a period fits at least this well
+
+# People tell of an event for a week or so after it, and of a plan for a few days before.
+_AFTER, _DAYS_AFTER = 0.7, 7
+_BEFORE, _DAYS_BEFORE = 0.4, 3
+
+
+def fit(times: NDArray[np.int64], periods: Sequence[Period]) -> Floats:
+    """From 0 to 1 for each time."""
+    best = np.zeros(len(times), np.float32)
+    for period in periods:
+        start, end = micros(period.start), micros(period.end)
+        near = np.flatnonzero(
+            (times >= start - 5 * _DAYS_BEFORE * DAY) & (times < end + 5 * _DAYS_AFTER * DAY)
+        )
+        late, early = (times[near] - end) / DAY, (start - times[near]) / DAY
+        fits = np.where(late >= 0, _AFTER * np.exp(-abs(late) / _DAYS_AFTER), 1.0)
+        fits = np.where(early > 0, _BEFORE * np.exp(-abs(early) / _DAYS_BEFORE), fits)
+        best[near] = np.maximum(best[near], fits * (1 if period.certain else INSIDE))
+    return best

@@ -1,0 +1,94 @@
+"""The signals of each candidate: what the ranker weighs. docs/search.md explains each one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memlode.search import periods
+from memlode.search.candidates import Search, neighbourhood
+from memlode.search.codes import Floats
+from memlode.search.index import NONE, Rows
+from memlode.storage.encoding import micros
+from memlode.storage.facts import KINDS
+
+# How much a term counts when it is two turns back, one back, here, one on and two on. Two back is
+# usually the same speaker on the same subject. In a question that this turn answers, it counts in full.
+_NEARBY = np.array([0.7, 0.5, 1, 0.5, 0.5], np.float32)
+_FRESH_DAYS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Measured:
+    """Candidates, and the absolute evidence for each that `score` is calibrated from."""
+
+    rows: Rows
+    vectors: Floats | None
+    cosine: Floats  # to the query; 0 where there is no vector
+    terms: NDArray[np.bool_]  # which of the query's terms each has
+    signals: dict[str, Floats]
+
+
+def measure(search: Search, rows: Rows, vectors: Floats | None, cosine: Floats) -> Measured:
+    passages = search.index.passages
+    around = neighbourhood(search.index, rows)
+    answers = (around[1] != NONE) & passages["asks"][around[1]]
+    table = search.matches.table(around, passages.size)
+    words = table[2].sum(axis=1)
+    reach = np.repeat(_NEARBY[:, None], len(rows), axis=1)
+    reach[1, answers] = 1
+    nearby = (table * reach[:, :, None]).max(axis=0).sum(axis=1)
+
+    # The root, because the step from unrelated to related matters more than from close to closer.
+    meaning = np.sqrt(np.maximum(cosine, 0))
+    if vectors is not None:
+        unembedded = ~vectors.any(axis=1)
+        meaning[unembedded] = np.minimum(0.7, 0.7 * words[unembedded])  # what such a match usually has
+    asked = np.searchsorted(rows, around[1]).clip(max=len(rows) - 1)
+    asked_meaning = np.where(answers & (rows[asked] == around[1]), meaning[asked], 0)
+    _, session = np.unique(passages["first"][rows], return_inverse=True)
+
+    signals = {
+        "words": words,
+        "nearby words": nearby - words,
+        "meaning": meaning,
+        "question answered": np.maximum(asked_meaning - meaning, 0),
+        "session words": _best_of(session, nearby),
+        "session meaning": _best_of(session, meaning),
+        "date": periods.fit(passages["at"][rows], search.query.periods),
+    }
+    # What follows says nothing of the query's subject, so it counts only as far as the subject matches.
+    match = nearby + 2 * np.maximum(cosine, signals["question answered"] ** 2)
+    bearing = np.minimum(1, 2 * match / match.max()) if match.max() > 0 else np.ones_like(match)
+    signals["speaker"] = (search.by_speaker is not None and search.by_speaker[rows]) * np.sqrt(bearing)
+    signals |= {name: prior * bearing for name, prior in _priors(search, rows).items()}
+    return Measured(rows, vectors, cosine, table[2] > 0, signals)
+
+
+def share(search: Search, measured: Measured) -> Floats:
+    """How much of the query each candidate has, by the rarity of its terms. All of a one-term query is 1."""
+    shares: Floats = measured.terms @ search.matches.weights * np.float32(search.matches.known)
+    return shares
+
+
+def _priors(search: Search, rows: Rows) -> dict[str, NDArray[np.number | np.bool_]]:
+    passages, query = search.index.passages, search.query
+    turn, timed = passages["kind"][rows] == KINDS["turn"], passages["timed"][rows]
+    # In whole days, so that a store gives the same prompt block all day.
+    age = np.maximum(0, micros(query.now) // periods.DAY - passages["at"][rows] // periods.DAY)
+    return {
+        "says when": timed & query.asks_when,
+        "tells an event": timed & turn,
+        "opens session": turn / (1 + passages["position"][rows].astype(np.float32)),
+        "note": ~turn,
+        "importance": passages["importance"][rows] / np.float32(50) - 1,
+        "tier": passages["tier"][rows],
+        "freshness": np.exp(age / np.float32(-_FRESH_DAYS), dtype=np.float32),
+    }
+
+
+def _best_of(groups: NDArray[np.intp], values: Floats) -> Floats:
+    """For each value, the largest in its group."""
+    best = np.zeros(len(values), np.float32)
+    np.maximum.at(best, groups, values)
+    return best[groups]
