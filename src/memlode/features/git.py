@@ -1,4 +1,4 @@
-"""Which repository a folder is in. Git's files are read directly: starting git would take a hook's whole budget."""
+"""Which repository a folder is in. Git's files are read directly, because a hook has no time to start git."""
 
 import re
 from pathlib import Path

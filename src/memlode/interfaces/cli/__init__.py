@@ -1,1 +1,1 @@
-"""The command line. `root` finds the commands; `opening`, `options`, `asking` and `output` are what they share."""
+"""The command line. `root` finds the modules in `commands`, and the rest is what they share."""

@@ -27,7 +27,7 @@ def text_or_stdin(text: str | None) -> str:
     """The argument, or standard input if it is "-" or left out."""
     if text is None and sys.stdin.isatty():
         raise InvalidInput("give the text as an argument, or pipe it in")
-    return read_stdin() if text in (None, "-") else str(text)
+    return read_stdin() if text is None or text == "-" else text
 
 
 def read_stdin() -> str:
@@ -43,3 +43,9 @@ def decode(data: bytes, source: str) -> str:
         return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         raise InvalidInput(f"{source} is not UTF-8 text (at byte {error.start}); save it as UTF-8") from None
+
+
+def words_or_stdin(words: list[str] | None) -> str:
+    """The arguments as one text, so that it needs no quotes; or standard input, less its last newline."""
+    text = " ".join(words) if words else None
+    return text_or_stdin(text).rstrip("\n")

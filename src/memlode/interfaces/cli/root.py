@@ -13,13 +13,13 @@ from typer.core import TyperGroup
 from typer.main import get_command, get_group
 
 from memlode import MemlodeError, __version__
-from memlode.interfaces.cli import commands, opening, output
+from memlode.interfaces.cli import commands, options, output
 
 
 class Root(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        opening.add_common_options(self)
+        options.add(self, options.common)
 
     def list_commands(self, ctx: Context) -> list[str]:
         return sorted(_modules())
@@ -37,8 +37,9 @@ class Root(TyperGroup):
 
     def main(self, *args: Any, **settings: Any) -> Any:
         """The one place where an error becomes a line on stderr and an exit status."""
+        settings["standalone_mode"] = False
         try:
-            sys.exit(super().main(*args, **settings | {"standalone_mode": False}))
+            sys.exit(super().main(*args, **settings))
         except NoArgsIsHelpError as error:
             error.show()
             sys.exit(error.exit_code)
@@ -70,7 +71,8 @@ def _load(name: str, module_name: str) -> Command:
     else:
         holder.command(name, **getattr(module, "SETTINGS", {}))(module.command)
         command = get_command(holder)
-    opening.add_common_options(command)
+    for declaration in (*getattr(module, "OPTIONS", ()), options.common):
+        options.add(command, declaration)
     return command
 
 

@@ -1,0 +1,64 @@
+"""The checks and repairs that only a SQLite file needs."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import apsw
+
+from memlode.model.errors import StoreError
+from memlode.storage.sqlite import SQLite
+
+SUFFIXES = ("", "-wal", "-shm")  # of a store's files
+
+
+def is_damage(error: BaseException) -> bool:
+    return isinstance(error.__cause__ or error, apsw.CorruptError | apsw.NotADBError)
+
+
+def damage(raw: apsw.Connection) -> list[str]:
+    """What SQLite finds wrong with the file, but for the keyword index, which can always be rebuilt."""
+    found = []
+    try:
+        for (line,) in raw.execute("PRAGMA integrity_check"):
+            found.append(str(line).removeprefix("*** in database main ***"))
+    except apsw.CorruptError as error:
+        found.append(str(error))
+    return [" ".join(line.split()) for line in found if line != "ok" and "fts5" not in line.lower()]
+
+
+def file_damage(database: SQLite) -> list[str]:
+    with database.read() as sql:
+        return damage(sql.raw)
+
+
+def rebuild_indexes(database: SQLite) -> None:
+    with database.write() as sql:
+        sql.run("REINDEX")
+
+
+def postings_agree(database: SQLite) -> bool:
+    """Whether the keyword index lists exactly the passages' terms."""
+    try:
+        with database.write() as sql:
+            sql.run("INSERT INTO postings (postings, rank) VALUES ('integrity-check', 1)")
+    except StoreError as error:
+        if is_damage(error):
+            return False
+        raise
+    return True
+
+
+def rebuild_postings(database: SQLite) -> None:
+    with database.write() as sql:
+        sql.run("INSERT INTO postings (postings) VALUES ('rebuild')")
+
+
+def exposed_files(database: SQLite) -> list[Path]:
+    """Those of the store's files that other users may read or write."""
+    exposed = []
+    for path in (Path(database.location + suffix) for suffix in SUFFIXES):
+        with suppress(FileNotFoundError):
+            if os.name == "posix" and path.stat().st_mode & 0o077:
+                exposed.append(path)
+    return exposed
