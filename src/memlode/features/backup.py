@@ -11,7 +11,7 @@ from memlode.core.pause import is_paused, set_paused
 from memlode.core.store import Store
 from memlode.model.errors import InvalidInput, StoreError
 from memlode.model.records import Progress
-from memlode.storage import audit, sqlite_audit, sqlite_backup, tombstones
+from memlode.storage import audit, origins, sqlite_audit, sqlite_backup, tombstones
 from memlode.storage.account import reading, users, writing
 from memlode.storage.sqlite import SQLite
 
@@ -52,6 +52,8 @@ def restore(
         with staged.write() as sql:
             count = audit.memory_count(sql)
             audit.renew_epoch(sql)
+        if not sqlite_audit.postings_agree(staged):
+            sqlite_audit.rebuild_postings(staged)
         if confirm:
             confirm(count)
         present, damaged = _open_present(location, target)
@@ -87,7 +89,10 @@ def _carry_over(present: SQLite, staged: SQLite) -> None:
     for user in names:
         with reading(present, user) as account:
             forgotten, paused = tombstones.with_origins(account), is_paused(account)
+            repeats = tombstones.repeats(account)
         with writing(staged, user) as account:
             tombstones.honour(account, forgotten)
+            for origin in repeats:
+                origins.add_repeat(account, origin)
             if paused:
                 set_paused(account, True)

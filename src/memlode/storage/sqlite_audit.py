@@ -28,7 +28,7 @@ def damage(raw: apsw.Connection) -> list[str]:
 
 
 def file_damage(database: SQLite) -> list[str]:
-    with database.read() as sql:
+    with database.connection() as sql:  # no transaction: one that meets damage can't commit
         return damage(sql.raw)
 
 

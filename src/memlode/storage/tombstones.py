@@ -24,6 +24,13 @@ def with_origins(account: Account) -> list[Tombstone]:
     return list(map(Tombstone._make, rows))
 
 
+def repeats(account: Account) -> list[str]:
+    """The origins of messages that left no tombstone, because they only repeated a memory."""
+    return [
+        origin for (origin,) in account.sql.run("SELECT origin FROM repeats WHERE owner = ?", account.owner)
+    ]
+
+
 def honour(account: Account, tombstones: list[Tombstone]) -> None:
     """Erase what the tombstones name, and keep them."""
     for id, origin, place, reason in tombstones:

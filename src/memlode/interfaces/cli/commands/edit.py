@@ -11,6 +11,8 @@ from memlode import InvalidInput, MemlodeError
 from memlode.interfaces.cli import asking, memories
 from memlode.interfaces.cli.opening import open_store
 from memlode.interfaces.cli.options import All, Id, Json, KeepSecrets
+from memlode.model import values
+from memlode.model.fields import Fields
 
 if TYPE_CHECKING:
     from memlode import Memlode, Saved
@@ -41,7 +43,7 @@ def command(
 
     With no text and no field, the new text comes from standard input or your editor.
     """
-    cleared = dict.fromkeys(_FIELD_OF_OPTION.get(name, name) for name in clear or ())
+    cleared = dict.fromkeys(map(_field, clear or ()))
     fields = cleared | memories.keywords(ctx, memories.fields)
     if restore is not None and (text or fields or if_version is not None):
         raise InvalidInput("--restore doesn't go with other changes")
@@ -56,6 +58,10 @@ def command(
     else:
         saved = _in_editor(mem, id, if_version, keep_secrets)
     memories.report(saved, as_json=as_json)
+
+
+def _field(name: str) -> str:
+    return values.choice("field", _FIELD_OF_OPTION.get(name, name), Fields.__annotations__)
 
 
 def _in_editor(mem: Memlode, id: str, if_version: int | None, keep_secrets: bool) -> Saved:

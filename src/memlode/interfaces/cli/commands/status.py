@@ -13,9 +13,14 @@ def command(ctx: typer.Context, everything: All = False, as_json: Json = False) 
     status = {"user": mem.identity.user, "workspace": mem.identity.workspace} | mem.status().to_dict()
     if as_json:
         output.show_json(status)
-    else:
-        names = {"pending": "pending vectors"}
-        output.show_fields({names.get(n, n.replace("_", " ")): _readable(v) for n, v in status.items()})
+        return
+    documents = status.pop("documents")
+    names = {"pending": "pending vectors"}
+    output.show_fields({names.get(n, n.replace("_", " ")): _readable(v) for n, v in status.items()})
+    if documents:
+        output.show("")
+        rows = [(each["scope"], each["chunks"], each["embedded"], each["path"]) for each in documents]
+        output.show_table(("scope", "chunks", "embedded", "document"), rows)
 
 
 def _readable(value: object) -> object:
