@@ -1,4 +1,4 @@
-"""Embedding the passages that wait for a vector. It happens after their write, and outside any transaction."""
+"""Embedding the passages that wait for a vector. It happens after their write, outside any transaction."""
 
 import random
 import threading

@@ -15,7 +15,7 @@ from memlode.storage.selection import Shelf
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Counts:
-    """Memories are counted as far as the caller sees them; passages for the whole user; bytes for the store."""
+    """Memories count as far as the caller sees them; passages for the whole user; bytes for the store."""
 
     location: str
     bytes: int

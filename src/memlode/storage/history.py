@@ -26,7 +26,8 @@ def versions(account: Account, current: Stored) -> Iterator[Memory]:
     yield current.memory
     columns = to_columns(current.memory)
     for fields, head, tail, middle in account.sql.run(
-        "SELECT fields, head, tail, middle FROM versions WHERE owner = ? AND memory = ? ORDER BY version DESC",
+        """SELECT fields, head, tail, middle FROM versions
+           WHERE owner = ? AND memory = ? ORDER BY version DESC""",
         *(account.owner, current.number),
     ):
         text = columns["content"]

@@ -21,6 +21,7 @@ from memlode.storage.database import OWNER_SHIFT, Numbers, Row
 
 APPLICATION_ID = int.from_bytes(b"Mlod")
 LOCK_TIMEOUT = 60.0  # seconds that a write waits for another
+_LOG_STEP = 12_000_000  # bytes that the log may grow between attempts to empty it
 _MANY = 128  # passages; to take out more, rewriting the index of terms is quicker than editing it
 
 # An INTEGER PRIMARY KEY is the rowid: the fastest key there is, and the one that FTS5 refers to.
@@ -119,6 +120,7 @@ class SQLite:
         self.location = str(self.path)
         self._idle: list[SQLiteConnection] = []
         self._closed = False
+        self._log_tried_at = 0
         self._writing = threading.Lock()  # threads queue here, which is quicker than SQLite's polling
         with _forks.held_off():
             _forks.databases.add(self)
@@ -135,11 +137,13 @@ class SQLite:
 
     @contextmanager
     def write(self) -> Iterator[SQLiteConnection]:
-        with self.connection() as sql, self._writing, _transaction(sql, "BEGIN IMMEDIATE"):
-            sql.rewrite_due = False
-            yield sql
-            if sql.rewrite_due:
-                sql.rewrite_terms()
+        with self.connection() as sql, self._writing:
+            with _transaction(sql, "BEGIN IMMEDIATE"):
+                sql.rewrite_due = False
+                yield sql
+                if sql.rewrite_due:
+                    sql.rewrite_terms()
+            self._bound_log(sql)
 
     @contextmanager
     def connection(self) -> Iterator[SQLiteConnection]:
@@ -161,24 +165,16 @@ class SQLite:
     def scrub(self) -> None:
         # Deleting zeroes the pages, but their earlier images stay in the log until it is emptied.
         with self.connection() as sql:
-            # While it waits for a reader it shuts writers out, so it waits only briefly each time.
-            sql.raw.set_busy_timeout(100)
             try:
-                _retry_while_busy(lambda: sql.raw.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE))
+                _retry_while_busy(lambda: _empty_log(sql))
             except apsw.BusyError as error:
                 raise StoreError(
                     f"erased, but a copy stays in {self.location}-wal while another process keeps reading; "
                     "it goes with the next forget, or when the store is last closed"
                 ) from error
-            finally:
-                sql.raw.set_busy_timeout(int(LOCK_TIMEOUT * 1000))
 
     def size(self) -> int:
-        total = 0
-        for suffix in ("", "-wal"):
-            with suppress(FileNotFoundError):
-                total += Path(self.location + suffix).stat().st_size
-        return total
+        return _size(self.location) + _size(f"{self.location}-wal")
 
     def close(self) -> None:
         self._closed = True
@@ -189,6 +185,16 @@ class SQLite:
         with suppress(IndexError):
             while True:
                 self._idle.pop().raw.close()
+
+    def _bound_log(self, sql: SQLiteConnection) -> None:
+        # SQLite reuses the log only at a moment when nobody reads it, which a busy store may never have.
+        size = _size(f"{self.location}-wal")
+        self._log_tried_at = min(self._log_tried_at, size)
+        if size > self._log_tried_at + _LOG_STEP:
+            self._log_tried_at = size
+            # The commit stands either way, and the next write meets a disk that is really full.
+            with suppress(apsw.BusyError, apsw.FullError, apsw.IOError):
+                _empty_log(sql)
 
     def _connect(self) -> SQLiteConnection:
         raw = apsw.Connection(self.location, flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
@@ -252,6 +258,21 @@ def _transaction(sql: SQLiteConnection, begin: str) -> Iterator[None]:
     finally:
         if sql.raw.in_transaction:
             sql.raw.execute("ROLLBACK")
+
+
+def _size(file: str) -> int:
+    try:
+        return Path(file).stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def _empty_log(sql: SQLiteConnection) -> None:
+    sql.raw.set_busy_timeout(100)  # briefly, because it shuts writers out while it waits for readers
+    try:
+        sql.raw.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+    finally:
+        sql.raw.set_busy_timeout(int(LOCK_TIMEOUT * 1000))
 
 
 def _retry_while_busy(action: Callable[[], object]) -> None:
