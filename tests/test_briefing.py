@@ -26,6 +26,8 @@ def test_nothing_to_say_gives_nothing_and_creates_nothing(mem):
     assert len(mem.docs.init()) == 6
     assert mem.docs.init() == []
     assert mem.context() == ""
+    mem.docs.append("SOUL.md", "Be kind")
+    assert re.findall("^> (.*)", mem.context(), re.MULTILINE) == ["# Values and tone", "Be kind"]
 
 
 def test_lasting_memories_are_listed_in_full_and_the_same_each_time(mem, url):

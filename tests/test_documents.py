@@ -9,7 +9,7 @@ import pytest
 import memlode
 from memlode import Conflict, InvalidInput, NotFound, Paused
 from memlode.features.documents import steers
-from memlode.storage import facts
+from memlode.storage import facts, lookup, passages
 
 TOKEN = "ghp_" + "a1B2c3D4" * 4
 LONG = "".join(f"Entry {n} is about parcel number {n * 7919}.\n" for n in range(1_500))
@@ -234,9 +234,12 @@ def test_an_unchanged_chunk_keeps_its_time(mem):
     mem.docs.write("a.md", "# Old\nx\n")
     mem.docs.append("a.md", "# New\ny\n")
     with mem.store.read("default") as account:
-        rows = account.sql.run("SELECT facts FROM passages ORDER BY first_line")
-    old, new = np.frombuffer(b"".join(row[0] for row in rows), facts.DTYPE)["at"]
+        rows = [passages.Passage(*row) for row in account.sql.run("SELECT * FROM passages ORDER BY number")]
+        [stored] = lookup.by_numbers(account, [rows[0].memory]).values()
+    old, new = np.frombuffer(b"".join(row.facts for row in rows), facts.DTYPE)["at"]
     assert old < new
+    first = passages.chunks_of(stored.memory)[0]
+    assert [passages.matches(row, stored, first) for row in rows] == [True, False]
 
 
 def test_a_section_is_found_by_meaning(hybrid):
@@ -257,3 +260,9 @@ def test_the_commands(command, url, monkeypatch):
     assert json.loads(command("docs", "log", "Shipped", "--json").stdout)["type"] == "daily_log"
     refused = command("docs", "write", "../a.md", "x", check=False)
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
+
+
+def test_a_log_is_found_by_its_day(mem):
+    for day in range(1, 9):
+        mem.docs.log(f"Deployed build {day}", at=f"2026-05-0{day}T09:00")
+    assert mem.search("what was deployed yesterday?", now="2026-05-05")[0].memory.key == "daily/2026-05-04.md"

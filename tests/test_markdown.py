@@ -40,7 +40,7 @@ def test_chunks_fit_overlap_and_name_their_lines(between):
     assert 0.12 < shared / sum(len(chunk.text.split()) for chunk in found) < 0.17
 
 
-@pytest.mark.parametrize("between", ["\n", "\n\n"])
+@pytest.mark.parametrize("between", [" ", "\n", "\n\n"])
 def test_an_edit_at_the_top_leaves_later_chunks_alone(between):
     text = prose(2_000, between)
     before = {chunk.text for chunk in markdown_chunks(text)}

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from memlode.features import block
 from memlode.features.documents import paths
 from memlode.features.documents.desk import Desk
-from memlode.features.documents.templates import TEMPLATES
+from memlode.features.documents.templates import HINTS, TEMPLATES
 from memlode.model.records import Memory
 from memlode.text.redact import redact
 
@@ -75,7 +75,7 @@ def _of_document(memory: Memory) -> Excerpt:
     advice = f"Read the document {path}, id {memory.short_id}, for them."
     # What was added last is at the end.
     from_start = 0.0 if paths.day_of(path) else 0.5 if path == "MEMORY.md" else 1.0
-    return Excerpt(path, heading, _lines(memory.content), advice, from_start)
+    return Excerpt(path, heading, _lines(memory.content.replace(HINTS.get(path, ""), "")), advice, from_start)
 
 
 def _lines(text: str) -> list[str]:

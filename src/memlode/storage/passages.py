@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from memlode.model.records import Memory
 from memlode.storage import facts, vectors
 from memlode.storage.account import Account
@@ -46,6 +48,16 @@ def derive(owner: int, number: int, stored: Stored, chunk: Chunk) -> Passage:
     terms = " ".join(dict.fromkeys(strong + weak))
     text = None if chunk.text == memory.content else chunk.text
     return Passage(owner, number, stored.number, packed, chunk.first_line, chunk.last_line, terms, text)
+
+
+def matches(row: Passage, stored: Stored, chunk: Chunk) -> bool:
+    """Is this the passage that the chunk gives? In a document, it keeps the time at which it was written."""
+    right = derive(row.owner, row.number, stored, chunk)._replace(text=row.text)
+    if stored.memory.kind == "document" and len(row.facts) == len(right.facts):
+        held = np.frombuffer(row.facts, facts.DTYPE).copy()
+        held["at"] = facts.inherited(stored.memory).at
+        row = row._replace(facts=held.tobytes())
+    return row == right
 
 
 def add(account: Account, memories: Iterable[Stored]) -> None:

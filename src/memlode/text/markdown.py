@@ -27,6 +27,7 @@ _STRUCTURE = re.compile(
     re.MULTILINE,
 )
 _FRONT_MATTER = re.compile(r"\A\ufeff?---\r?\n.*?\n---\r?\n", re.DOTALL)
+_SENTENCE_START = re.compile(r"(?<=[.!?] )|(?<=。)")
 _WORD_START = re.compile(r"(?<=\s)\S")
 
 
@@ -110,16 +111,28 @@ def _level(heading: str) -> int:
 
 
 def _blocks(text: str, section: _Section) -> Iterator[_Block]:
-    start, end = section.start, section.body
-    for line in text[section.body : section.end].split("\n")[:-1]:
-        end += len(line) + 1
-        if end - start >= _SHORTEST_BLOCK and end < section.end:
-            words = line.strip().encode()
+    cuts = (section.body + cut for cut in _cuts(text[section.body : section.end].split("\n"), gap=1))
+    for start, end in pairwise([section.start, *(cut for cut in cuts if cut < section.end), section.end]):
+        yield _Block(section, start, end)
+
+
+def _cuts(parts: list[str], *, gap: int) -> Iterator[int]:
+    """Where to cut the text that these parts make. A part's own hash says whether to cut after it."""
+    start = end = 0
+    for part in parts[:-1]:
+        end += len(part) + gap
+        if end - start >= _SHORTEST_BLOCK:
+            words = part.strip().encode()
             chance = len(words) * (2 if words.endswith((b".", b"!", b"?")) else 1)
             if crc32(words) % _USUAL_BLOCK < chance or end - start > _LONGEST_BLOCK:
-                yield _Block(section, start, end)
-                start = end
-    yield _Block(section, start, section.end)
+                yield (start := end)
+
+
+def _pieces(text: str, opening: int, size: int) -> Iterator[tuple[int, str]]:
+    """The pieces of a block. A long one is first cut at sentences, as a section is at lines."""
+    sentences = _SENTENCE_START.split(text[opening:]) if len(text) - opening > 2 * _USUAL_BLOCK else []
+    for start, end in pairwise([opening, *(opening + cut for cut in _cuts(sentences, gap=0)), len(text)]):
+        yield from ((start + at, piece) for at, piece in pieces(text[start:end], size, markdown=True))
 
 
 def _chunks(text: str, block: _Block, line: int) -> list[Chunk]:
@@ -127,8 +140,7 @@ def _chunks(text: str, block: _Block, line: int) -> list[Chunk]:
     shown, body, opening = _redacted(text, block)
     found = []
     counted = opening
-    for offset, piece in pieces(shown[opening:], SIZE - OVERLAP - len(headings), markdown=True):
-        offset += opening
+    for offset, piece in _pieces(shown, opening, SIZE - OVERLAP - len(headings)):
         line, counted = line + shown.count("\n", counted, offset), offset
         # As much of what came before as makes 15% of the chunk, from the start of a word if it has words.
         start = max(body, offset - len(piece) * OVERLAP // (SIZE - OVERLAP))

@@ -8,6 +8,5 @@ _HEADINGS_AND_HINTS = {
     "MEMORY.md": ("Memory", "Lasting facts and decisions, with their dates and reasons."),
     "HEARTBEAT.md": ("Heartbeat", "Checks to run unprompted, one to a line. With none, no run starts."),
 }
-TEMPLATES = {
-    path: f"# {heading}\n\n<!-- {hint} -->\n" for path, (heading, hint) in _HEADINGS_AND_HINTS.items()
-}
+HINTS = {path: f"<!-- {hint} -->" for path, (_, hint) in _HEADINGS_AND_HINTS.items()}
+TEMPLATES = {path: f"# {heading}\n\n{HINTS[path]}\n" for path, (heading, _) in _HEADINGS_AND_HINTS.items()}
