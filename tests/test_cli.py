@@ -313,11 +313,16 @@ def test_status_sweep_pause_and_resume():
 
 def test_commands_import_only_what_they_need(command, monkeypatch):
     monkeypatch.delenv("MEMLODE_EMBEDDER")
-    for arguments in (["remember", "a fence"], ["list"], ["search", "fence", "--mode=keyword"], ["context"]):
+    for arguments in (
+        ["remember", "x", "-t", "y"],
+        ["list", "-n", 5],
+        ["search", "x", "--mode=keyword"],
+        ["context"],
+    ):
         done = command(*arguments, env={"PYTHONPROFILEIMPORTTIME": 1})
         imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
         assert "apsw" in imported
-        assert not imported & {"onnxruntime", "tokenizers", "huggingface_hub", "rich", "mcp", "httpx2"}
+        assert not imported & {"onnxruntime", "tokenizers", "huggingface_hub", "rich", "pydantic", "httpx2"}
 
 
 def test_a_closed_pipe_is_quiet():

@@ -157,3 +157,10 @@ def test_bad_settings_and_a_file_that_is_no_store_are_findings(path, tmp_path, m
     (tmp_path / "config.toml").write_text("usr = 'ada'")
     monkeypatch.setenv("MEMLODE_CONFIG", str(tmp_path / "config.toml"))
     assert "unknown setting 'usr'" in data("doctor", status=1)[0]["detail"]
+
+
+def test_why_a_hook_failed_is_shown(path, command):
+    command("--db", path, "hook", "no-such-host", input="{}")
+    [note] = [each for each in data("doctor", "--db", path, "--embedder", "none") if each["state"] != "ok"]
+    assert note["check"] == "hooks"
+    assert "no known host" in note["detail"]

@@ -6,9 +6,9 @@ import sys
 def main() -> None:
     # A hook runs before every prompt and must never fail one, so it skips the parser and its imports.
     if sys.argv[1:2] == ["hook"]:
-        from memlode.interfaces import hooks
+        from memlode.interfaces.hooks import main as hook
 
-        sys.exit(hooks.main(sys.argv[2:]))
+        sys.exit(hook(sys.argv[2:]))
 
     from memlode.interfaces.cli.root import app
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from memlode.storage import changes, encoding, lookup, migrations, passages, vectors
 from memlode.storage.account import Account
-from memlode.storage.database import Connection
+from memlode.storage.database import Connection, Row
 from memlode.storage.encoding import Stored
 from memlode.storage.passages import Passage
 
@@ -183,9 +183,9 @@ def _agree(stored: Stored, rows: Sequence[Passage]) -> bool:
     )
 
 
-def _misfiled(account: Account, batch: Sequence[Stored]) -> set[tuple[int | None, ...]]:
+def _misfiled(account: Account, batch: Sequence[Stored]) -> set[Row]:
     """The right keys and the number of each memory that has wrong ones."""
-    right = {
+    right: set[Row] = {
         (encoding.shelf_of(m), encoding.short_of(m.id), encoding.fingerprint_of(m), encoding.thread_of(m), n)
         for n, m in batch
     }

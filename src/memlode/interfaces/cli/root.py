@@ -14,6 +14,7 @@ from typer.main import get_command, get_group
 
 from memlode import MemlodeError, __version__
 from memlode.interfaces.cli import commands, options, output
+from memlode.interfaces.cli.quick import quicken
 
 
 class Root(TyperGroup):
@@ -37,6 +38,7 @@ class Root(TyperGroup):
 
     def main(self, *args: Any, **settings: Any) -> Any:
         """The one place where an error becomes a line on stderr and an exit status."""
+        quicken(self)  # here, as Typer adds its own options after __init__
         settings["standalone_mode"] = False
         try:
             sys.exit(super().main(*args, **settings))
@@ -73,6 +75,7 @@ def _load(name: str, module_name: str) -> Command:
         command = get_command(holder)
     for declaration in (*getattr(module, "OPTIONS", ()), options.common):
         options.add(command, declaration)
+    quicken(command)
     return command
 
 

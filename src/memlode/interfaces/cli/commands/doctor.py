@@ -17,6 +17,7 @@ def command(
 ) -> None:
     """Check the store, the settings and the model."""
     from memlode.features.doctor import Finding, doctor
+    from memlode.interfaces.hooks import recent_failures
 
     try:
         store = open_store(ctx, project=False).store
@@ -25,6 +26,14 @@ def command(
     else:
         with output.progress("Repairing" if repair else "Checking") as report:
             findings = doctor(store, repair=repair, progress=report if sys.stderr.isatty() else None)
+    findings += [
+        Finding(
+            "hooks",
+            "note",
+            f"{failure.at:%Y-%m-%d %H:%M %Z}, {failure.host} {failure.event}: {failure.cause}",
+        )
+        for failure in recent_failures(limit=3)
+    ]
     if as_json:
         output.show_json([asdict(finding) for finding in findings])
     else:

@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from typing import Any
 
 import typer
 
@@ -10,7 +11,11 @@ from memlode.interfaces.cli.options import All, Json
 def command(ctx: typer.Context, everything: All = False, as_json: Json = False) -> None:
     """Show what the store holds, and the work that waits."""
     mem = open_store(ctx, everything=everything)
-    status = {"user": mem.identity.user, "workspace": mem.identity.workspace} | mem.status().to_dict()
+    status: dict[str, Any] = {
+        "user": mem.identity.user,
+        "workspace": mem.identity.workspace,
+        **mem.status().to_dict(),
+    }
     if as_json:
         output.show_json(status)
         return
