@@ -1,13 +1,15 @@
 """Searching a store: the model's work first, outside any transaction, and then one consistent read."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from memlode.core.model import Embedded
 from memlode.core.store import Store
+from memlode.embedding import OnnxEmbedder
 from memlode.model.errors import EmbeddingError, InvalidInput
 from memlode.model.identity import Identity
 from memlode.model.records import Hit, Memory
-from memlode.search import pipeline
+from memlode.search import pipeline, rerank
 from memlode.search.options import Options
 from memlode.search.query import clipped, named_speakers, plain_query, read_query
 from memlode.storage.account import Account
@@ -33,12 +35,17 @@ def search(
     else:
         query = read_query(text, (now or account.now).astimezone(store.zone), named, speakers)
     embedded = _embed(store, account, query.topic, options)
+    deeper = replace(options, limit=max(options.limit, rerank.DEPTH)) if options.rerank else options
     with store.caches.held(caller.user) as cache, store.read(caller.user) as account:
         # All zero means that the model can't read the query.
         usable = embedded and embedded.model == account.model and embedded.vectors.any()
         vector = embedded.vectors[0] if embedded and usable else None
-        hits = pipeline.find(account, cache, query, vector, places, filters, options)
-    return [hit for hit in hits if hit.score >= options.min_score]
+        hits = pipeline.find(account, cache, query, vector, places, filters, deeper)
+    if hits and callable(options.rerank):
+        hits = rerank.by_function(hits, text, options.rerank)
+    elif hits and options.rerank and vector is not None:
+        hits = rerank.by_tokens(hits, query.topic, _local_model(store, account))
+    return [hit for hit in hits[: options.limit] if hit.score >= options.min_score]
 
 
 def _embed(store: Store, account: Account, text: str, options: Options) -> Embedded | None:
@@ -57,6 +64,15 @@ def _embed(store: Store, account: Account, text: str, options: Options) -> Embed
             pass
     store.backlog.before_search(account)
     return embedded
+
+
+def _local_model(store: Store, account: Account) -> OnnxEmbedder:
+    embedder = store.model.embedder(account.model)
+    if not isinstance(embedder, OnnxEmbedder):
+        raise InvalidInput(
+            f"rerank=True needs a local ONNX model, not {embedder.name}; pass a function instead"
+        )
+    return embedder
 
 
 def similar(store: Store, caller: Identity, memory: Memory, limit: int) -> list[Hit]:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Literal
 
 from memlode.text.dates import Period, read_dates
-from memlode.text.english import BASE_FORMS
+from memlode.text.english import BASE_FORMS, FIRST_PERSON
 from memlode.text.terms import analyse
 
 MAX_CHARACTERS = 8_000  # of a longer query, the start and the end are read
@@ -21,7 +21,6 @@ USERS = frozenset({"user", "human"})
 ASSISTANTS = frozenset({"assistant", "ai", "model", "bot"})
 ROLES = USERS | ASSISTANTS | {"system", "tool", "developer"}  # speakers that are words, not names
 
-_FIRST_PERSON = frozenset({"i", "me", "my", "mine", "myself", "i'm", "i've", "i'd", "i'll"})
 _PAST = frozenset({"did", "was", "were", "had"})
 _WHEN = r"\b(when|how long|(what|which) (year|month|week|day|date|time))\b"
 _SUPERSEDED = r"\b(used? to|previous(ly)?|former(ly)?|original(ly)?|initial(ly)?|at first|before)\b"
@@ -37,7 +36,7 @@ _TALK = (
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Query:
-    topic: str  # the text without its dates and speakers, to embed; empty if nothing else is left
+    topic: str  # the text to embed, without its dates; empty if it names nothing but those and speakers
     terms: Mapping[str, float]  # each with its weight before rarity is known
     only_weak: bool  # the terms are stop words or punctuation
     now: datetime
@@ -72,7 +71,7 @@ def read_query(text: str, now: datetime, named: Mapping[int, str], speakers: Map
     """`named` are the speakers that the text names, out of all `speakers`."""
     dates = read_dates(text, now)
     name_words = {word for name in named.values() for word in _name_words(name)}.intersection(_words(text))
-    topic = _without(name_words, dates.rest)
+    topic = _in_first_person(dates.rest, name_words)
     strong, weak = analyse(topic)
     names = analyse(" ".join(sorted(name_words))).strong
     if (dates.periods or named) and _talk_terms().issuperset(strong):
@@ -81,7 +80,7 @@ def read_query(text: str, now: datetime, named: Mapping[int, str], speakers: Map
         # "On Friday" may be what a memory says, as well as when it was said.
         said = " ".join(match[0] for match in _pattern(_CALENDAR).finditer(text))
         strong += [term for term in analyse(said).strong if term not in strong]
-    personal = not _FIRST_PERSON.isdisjoint(weak)
+    personal = not FIRST_PERSON.isdisjoint(weak)
     roles = ASSISTANTS if _recalls_a_reply(text) else USERS if personal else frozenset()
     return Query(
         topic=topic,
@@ -116,10 +115,12 @@ def _name_words(name: str) -> frozenset[str]:
     return frozenset(word for word in _words(name) if len(word) > 1 and analyse(word).strong)
 
 
-def _without(words: set[str], text: str) -> str:
-    if not words:
+def _in_first_person(text: str, names: set[str]) -> str:
+    """The text as the named speakers would put it, who say "I" and "my" and not their own names."""
+    if not names:
         return text
-    return _pattern(r"([^\W_]+)(?:['’]s\b)?").sub(lambda m: "" if m[1].casefold() in words else m[0], text)
+    word = _pattern(r"([^\W_]+)(['’]s\b)?")
+    return word.sub(lambda m: m[0] if m[1].casefold() not in names else "my" if m[2] else "I", text)
 
 
 def _recalls_a_reply(text: str) -> bool:

@@ -17,7 +17,8 @@ WEIGHTS = {
     "date": 3.1,
     "speaker": 2.5,
     "says when": 1.2,
-    "tells an event": 0.7,
+    "particulars": 0.7,
+    "about oneself": 0.4,
     "opens session": 1.4,
     "note": 1.5,
 }

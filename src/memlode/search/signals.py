@@ -58,10 +58,10 @@ def measure(search: Search, rows: Rows, vectors: Floats | None, cosine: Floats) 
         "date": periods.fit(passages["at"][rows], search.query.periods),
     }
     # What follows says nothing of the query's subject, so it counts only as far as the subject matches.
-    match = nearby + 2 * np.maximum(cosine, signals["question answered"] ** 2)
-    bearing = np.minimum(1, 2 * match / match.max()) if match.max() > 0 else np.ones_like(match)
-    signals["speaker"] = (search.by_speaker is not None and search.by_speaker[rows]) * np.sqrt(bearing)
-    signals |= {name: prior * bearing for name, prior in _priors(search, rows).items()}
+    match = nearby + 3 * meaning
+    bearing = np.minimum(1, 1.5 * match / match.max()) if match.max() > 0 else np.ones_like(match)
+    signals["speaker"] = (search.by_speaker is not None and search.by_speaker[rows]) * bearing
+    signals |= {name: prior * bearing for name, prior in _priors(search, rows, signals["date"]).items()}
     return Measured(rows, vectors, cosine, table[2] > 0, signals)
 
 
@@ -71,14 +71,15 @@ def share(search: Search, measured: Measured) -> Floats:
     return shares
 
 
-def _priors(search: Search, rows: Rows) -> dict[str, NDArray[np.number | np.bool_]]:
+def _priors(search: Search, rows: Rows, date: Floats) -> dict[str, NDArray[np.number | np.bool_]]:
     passages, query = search.index.passages, search.query
     turn, timed = passages["kind"][rows] == KINDS["turn"], passages["timed"][rows]
     # In whole days, so that a store gives the same prompt block all day.
     age = np.maximum(0, micros(query.now) // periods.DAY - passages["at"][rows] // periods.DAY)
     return {
-        "says when": timed & query.asks_when,
-        "tells an event": timed & turn,
+        "says when": timed * np.maximum(date, query.asks_when),
+        "particulars": turn * (timed + passages["particular"][rows].astype(np.float32)),
+        "about oneself": turn * passages["voice"][rows],
         "opens session": turn / (1 + passages["position"][rows].astype(np.float32)),
         "note": ~turn,
         "importance": passages["importance"][rows] / np.float32(50) - 1,

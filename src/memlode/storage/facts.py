@@ -7,6 +7,7 @@ import numpy as np
 
 from memlode.model.records import Memory
 from memlode.storage.encoding import micros, name_digest, place_of, thread_of
+from memlode.text.traits import Traits
 
 NEVER = 2**63 - 1
 TIERS = {"cold": -1, "warm": 0, "hot": 1}
@@ -25,12 +26,14 @@ DTYPE = np.dtype(
         ("kind", "i1"),
         ("importance", "i1"),  # in hundredths
         ("tier", "i1"),
-        ("length", "<u2"),  # in strong terms
+        ("length", "<u2"),  # from here on: the passage's Traits
         ("asks", "?"),
         ("timed", "?"),
+        ("particular", "?"),
+        ("voice", "i1"),
     ]
 )
-_LAYOUT = struct.Struct("<6q2I3bH2?")
+_LAYOUT = struct.Struct("<6q2I3bH3?b")
 
 
 class Inherited(NamedTuple):
@@ -65,5 +68,5 @@ def speaker_code(speaker: str) -> int:
     return name_digest(speaker.casefold()) & 0xFFFF_FFFF
 
 
-def pack(number: int, memory: int, facts: Inherited, *, length: int, asks: bool, timed: bool) -> bytes:
-    return _LAYOUT.pack(number, memory, *facts, min(length, 0xFFFF), asks, timed)
+def pack(number: int, memory: int, facts: Inherited, traits: Traits) -> bytes:
+    return _LAYOUT.pack(number, memory, *facts, *traits)

@@ -10,9 +10,9 @@ from memlode.storage import facts, vectors
 from memlode.storage.account import Account
 from memlode.storage.encoding import Stored
 from memlode.text.chunks import Chunk, chunks
-from memlode.text.dates import mentions_time
 from memlode.text.markdown import markdown_chunks, rechunk
 from memlode.text.terms import analyse
+from memlode.text.traits import traits
 
 
 class Passage(NamedTuple):
@@ -36,16 +36,9 @@ def chunks_of(memory: Memory) -> list[Chunk]:
 
 def derive(owner: int, number: int, stored: Stored, chunk: Chunk) -> Passage:
     memory = stored.memory
-    strong, weak = analyse(f"{chunk.text} {_keywords(memory)}")
-    packed = facts.pack(
-        number,
-        stored.number,
-        facts.inherited(memory),
-        length=len(strong),
-        asks="?" in weak,
-        timed=mentions_time(chunk.text),
-    )
-    terms = " ".join(dict.fromkeys(strong + weak))
+    found = analyse(f"{chunk.text} {_keywords(memory)}")
+    packed = facts.pack(number, stored.number, facts.inherited(memory), traits(chunk.text, found))
+    terms = " ".join(dict.fromkeys(found.strong + found.weak))
     text = None if chunk.text == memory.content else chunk.text
     return Passage(owner, number, stored.number, packed, chunk.first_line, chunk.last_line, terms, text)
 

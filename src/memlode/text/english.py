@@ -18,6 +18,9 @@ STOP_WORDS = _words("""
     yourself yourselves
 """)
 
+FIRST_PERSON = _words("i me my mine myself i'm i've i'd i'll")
+SECOND_PERSON = _words("you your yours yourself you're you've you'd you'll")
+
 # A stemmer only cuts endings, so it can't tell that "bought" is "buy". Forms that are as often
 # another word ("left", "saw", "rose", "bit") are left out or given to the commoner reading.
 _IRREGULAR = """
