@@ -118,7 +118,8 @@ def test_cursor_also_running_claude_codes_hooks_doubles_nothing(hook, store):
     assert hook("SessionStart", cursor_version="3") == ""
     hook("beforeSubmitPrompt", host="cursor", cursor_version="3", prompt=FACT)
     hook("UserPromptSubmit", cursor_version="3", prompt=FACT)
-    assert contents(store)[1:] == [FACT]
+    hook("Stop", cursor_version="3", last_assistant_message="I doubled its size")
+    assert contents(store)[1:] == [FACT, "I doubled its size"]
 
 
 def test_a_machines_turn_is_neither_recalled_for_nor_kept(hook, store):
@@ -142,7 +143,8 @@ def test_the_project_is_where_the_host_started(hook, store, shop):
         (["claude-code"], "", "JSON object"),
         (["claude-code"], '{"prompt": "zebrawood}', "JSON object"),
         (["claude-code"], "[{}]", "JSON object"),
-        (["claude-code"], '{"prompt": "zebrawood"}', "no hook_event_name"),
+        (["claude-code"], '{"prompt": "zebrawood"}', "hook_event_name is not"),
+        (["gemini"], '{"hook_event_name": "Stop"}', "hook_event_name is not"),
     ],
 )
 def test_a_bad_call_is_logged_and_lets_the_prompt_through(command, store, arguments, given, cause):

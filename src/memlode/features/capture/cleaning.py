@@ -16,12 +16,14 @@ _WRAPPERS = f"""
     private {TAG} system-reminder system-message hook-context user-prompt-submit-hook session-start-hook
     session-context environment-context user-instructions turn-aborted task-notification compaction-summary
     relevant-memories long-term-memories session-memories memoryrelay-workflow
-    ide-selection ide-opened-file ide-diagnostics command-name command-message command-args
+    ide-selection ide-opened-file ide-diagnostics command-name command-message command-args command-contents
     local-command-stdout local-command-stderr local-command-caveat user-shell-command
     bash-input bash-stdout bash-stderr tool-result tool-output tool-response tool-call tool-use tool-use-error
     function-calls function-results thinking think
 """
-_TAG = re.compile(rf"<(/?)({'|'.join(_WRAPPERS.replace('-', '[-_]').split())})(?:\s[^<>]*)?(?<!/)>", re.I)
+_TAG = (
+    rf"(?i)<(/?)({'|'.join(_WRAPPERS.replace('-', '[-_]').split())})(?:\s[^<>]*)?(?<!/)>"  # compiled on use
+)
 _FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
 # One of our own entries, repeated without the block around it.
 _ENTRY = re.compile(r"^- \[[0-9a-f]{8}\] \d{4}-\d\d-\d\d .*\n?", re.MULTILINE)
@@ -52,7 +54,7 @@ def cleaned(text: str) -> str:
 
 def _wrapped(text: str) -> Iterator[Span]:
     opened: defaultdict[str, list[int]] = defaultdict(list)
-    for tag in _TAG.finditer(text):
+    for tag in re.finditer(_TAG, text):
         starts = opened[tag[2].lower()]
         if not tag[1]:
             starts.append(tag.start())

@@ -47,7 +47,7 @@ _HABIT = r"""
 # A request to remember counts in a later sentence too, unless a colon has introduced someone else's words.
 _STANDING = rf"(?ix) {_LEAD_IN}(?:{_REQUEST}|{_HABIT}) | [^:]*?[.!]~{_LEAD_IN}(?:{_REQUEST})"
 _NOT_STANDING = r"""(?ix)
-    [?？\n] | </ | \[(?:REDACTED|Pasted|…)
+    \[(?:REDACTED|Pasted|…)
   | \b(?:for~now|right~now|today|tonight|this~time|this~once|for~this~(?:one|task))\b
   | \b(?:(?:this|that|the~(?:first|second|last|other))~(?:one|option)|option~\w)\b
   | \b(?:do|prefer)~(?:that|this)\W*(?:again|$)"""
@@ -79,9 +79,10 @@ def is_standing(text: str) -> bool:
 
     A miss is still kept as a turn, but a false hit would open every later session: so doubt means no.
     """
-    if len(text) > LONGEST_STATEMENT or _compiled(_NOT_STANDING).search(text):
+    if len(text) > LONGEST_STATEMENT or any(sign in text for sign in ("?", "？", "\n", "</")):
         return False
-    return bool(_compiled(_STANDING).match(re.sub(_QUOTED, "…", text.replace("’", "'"))))
+    own_words = re.sub(_QUOTED, "…", text.replace("’", "'"))
+    return bool(_compiled(_STANDING).match(own_words)) and not _compiled(_NOT_STANDING).search(text)
 
 
 @cache

@@ -1,5 +1,6 @@
 """The hook's process: one event in, one answer out, and exit status 0 by the deadline whatever happens."""
 
+import gc
 import json
 import os
 import signal
@@ -132,17 +133,22 @@ def _answer(run: Run, argv: Sequence[str]) -> None:
         )
     if argv[1:]:
         run.fail("the hook's command has extra arguments, which were ignored: run `memlode setup` again")
-    name = str(event.get("hook_event_name"))
+    name = str(event.get("hook_event_name", ""))
     if "cursor_version" in event:
         host, name = _as_cursor(host, name)
     run.host, run.event = host.name, name if name.isidentifier() else run.event
     if name not in host.events:
-        if name == "None":
-            raise InvalidInput("the event has no hook_event_name")
-        return
+        if "cursor_version" in event:
+            return  # one of Claude Code's, under a name of Cursor's that we have no use for
+        raise InvalidInput(
+            f"hook_event_name is not one of {', '.join(host.events)}: run `memlode setup` again"
+        )
     run.answer = host.answer(name, "")
     run.doing = "starting"
     os.environ["HF_HUB_OFFLINE"] = "1"  # a hook never downloads a model
+    # The process is too short-lived to repay collecting garbage, or starting NumPy's threads.
+    gc.disable()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from memlode.interfaces.hooks.actions import act
 
     act(run, host, name, event)
@@ -151,12 +157,10 @@ def _answer(run: Run, argv: Sequence[str]) -> None:
 def _as_cursor(named: Host, name: str) -> tuple[Host, str]:
     """Cursor runs Claude Code's hooks as well as its own. Both count as Cursor's, so that they agree."""
     cursor = HOSTS["cursor"]
-    same = (
-        own
-        for own, event in cursor.events.items()
-        if name in named.events and event.action == named.events[name].action
-    )
-    return cursor, next(same, name)
+    if name not in named.events:
+        return cursor, name
+    same = (own for own, event in cursor.events.items() if event.action == named.events[name].action)
+    return cursor._replace(reply_field=named.reply_field), next(same, name)
 
 
 def _read_event() -> dict[str, Any]:
