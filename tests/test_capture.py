@@ -247,6 +247,7 @@ def test_many_turns_in_one_transaction(mem):
         "Always run `make lint` before committing",
         "That was wrong. Remember: the API is versioned.",
         "My name is Ada",
+        "Remember\xa0that  the café opens at 9",
     ],
 )
 def test_a_standing_statement_becomes_one_lasting_memory(mem, chat, text):

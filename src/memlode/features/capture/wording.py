@@ -29,7 +29,7 @@ _PLEASANTRY = """
 """
 _PLEASANTRIES = frozenset(_PLEASANTRY.split())
 
-# The rest are compiled on first use, which most long messages never come to. "~" stands for a space.
+# The rest are compiled on first use, which most long messages never come to. "~" stands for spaces.
 _LEAD_IN = r"(?:(?:ok|okay|also|and|but|so|no|oh|hey|btw|by~the~way|fyi|actually|please|just)[,:.!]?~)*"
 _REQUEST = r"""
     (?:remember|keep~in~mind|bear~in~mind|don't~forget)
@@ -87,4 +87,4 @@ def is_standing(text: str) -> bool:
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern.replace("~", "[ ]"))
+    return re.compile(pattern.replace("~", r"\s+"))
