@@ -226,6 +226,7 @@ def test_search_first_embeds_a_large_backlog(monkeypatch):
     assert "Embedding" in result.stderr
     assert json.loads(result.stdout)[0]["content"] == "My dog is called Biscuit"
     assert data("status")["pending"] == 0
+    assert contents("search", "puppy", "--rerank")[0] == "My dog is called Biscuit"
 
 
 def test_search_goes_by_keywords_when_the_model_is_missing(tmp_path, caplog):

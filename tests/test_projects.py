@@ -96,6 +96,16 @@ def test_a_project_keeps_its_memories_as_it_grows(anywhere, tmp_path):
     assert workspaces(anywhere.store, "default") == expected
 
 
+def test_a_caller_in_a_hurry_gets_the_notes_and_the_next_gets_the_rest(anywhere, repo):
+    before = enter_project(anywhere, repo).bind(session="s")
+    before.record([Turn("user", f"turn {n}") for n in range(250)])
+    before.remember("a note")
+    git(repo, "remote", "add", "origin", f"https://{SHOP}")
+    hurried = texts(enter_project(anywhere, repo, patience=0))
+    assert (hurried[0], len(hurried)) == ("a note", 200)
+    assert len(texts(enter_project(anywhere, repo))) == 251
+
+
 def test_entering_a_project_usually_writes_nothing(anywhere, repo):
     enter_project(anywhere, repo).remember("one")
     with anywhere.store.database.connection() as watcher:

@@ -1,6 +1,8 @@
 """A project's workspace: naming it from a folder, following it when its name changes, and merging two."""
 
+import math
 import os
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, Self, TypeVar
@@ -43,10 +45,17 @@ def workspace_of(folder: str | os.PathLike[str]) -> str:
     return _names(folder)[0]
 
 
-def enter_project(mem: _View, folder: str | os.PathLike[str]) -> _View:
+def enter_project(
+    mem: _View,
+    folder: str | os.PathLike[str],
+    *,
+    patience: float = math.inf,
+    progress: Progress | None = None,
+) -> _View:
     """A view in the folder's workspace, unless the caller has named one.
 
-    What the project remembered before it had a remote, or was a repository, is brought along.
+    What the project remembered before it had a remote, or was a repository, is brought along. After
+    `patience` seconds the rest is left for the next caller; notes and documents come first.
     """
     if mem.identity.workspace:
         return mem
@@ -54,10 +63,11 @@ def enter_project(mem: _View, folder: str | os.PathLike[str]) -> _View:
     with mem.store.read(mem.identity.user) as account:
         current = (state.get(account, _MERGED) or {}).get(name, name)
         inside = held.sizes(account, root)
+    deadline = time.monotonic() + patience
     for former in inside.keys() - {current}:
         # A repository nested in this one is still a project of its own.
         if Path(former).is_dir() and workspace_of(former) == name:
-            _move_all(mem.store, mem.identity.user, former, current, None)
+            _move_all(mem.store, mem.identity.user, former, current, progress, deadline)
     return mem.bind(workspace=current)
 
 
@@ -101,22 +111,27 @@ def _names(folder: str | os.PathLike[str]) -> tuple[str, str]:
     return name, path
 
 
-def _move_all(store: Store, user: str, source: str, target: str, progress: Progress | None) -> Merged:
+def _move_all(
+    store: Store, user: str, source: str, target: str, progress: Progress | None, deadline: float = math.inf
+) -> Merged:
     """A batch to a transaction, so that other writers get their turn and an interrupted move can go on."""
     with store.read(user) as account:
         numbers = held.numbers(account, source)
     joined: list[Memory] = []
-    for start in range(0, len(numbers), _BATCH):
-        batch = numbers[start : start + _BATCH]
+    done = 0
+    while batch := numbers[done : done + _BATCH]:
         with store.write(user) as account:
             found = lookup.by_numbers(account, batch)
             for stored in filter(None, map(found.get, batch)):
                 still_there = (stored.memory.scope, stored.memory.workspace) == ("workspace", source)
                 if still_there and (survivor := _move(account, stored, target)):
                     joined.append(survivor)
+        done += len(batch)
         if progress:
-            progress(start + len(batch), len(numbers))
-    return Merged(len(numbers), tuple(joined))
+            progress(done, len(numbers))
+        if time.monotonic() >= deadline:
+            break
+    return Merged(done, tuple(joined))
 
 
 def _move(account: Account, stored: Stored, target: str) -> Memory | None:

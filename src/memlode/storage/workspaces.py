@@ -14,12 +14,12 @@ def sizes(account: Account, prefix: str = "") -> dict[str, int]:
 
 
 def numbers(account: Account, workspace: str) -> list[int]:
-    """The workspace's memories, with each session's turns in order."""
+    """The workspace's notes and documents, and then its turns, with each session's in order."""
     rows = account.sql.run(
         """SELECT m.number FROM shelves s CROSS JOIN memories m
            WHERE s.owner = ? AND s.scope = 'workspace' AND s.anchor = ?
              AND m.owner = s.owner AND m.shelf = s.shelf
-           ORDER BY m.position, m.number""",
+           ORDER BY m.position NULLS FIRST, m.number""",
         *(account.owner, workspace),
     )
     return [number for (number,) in rows]

@@ -38,7 +38,8 @@ def open_store(
     chosen = given(ctx)
     mem = ctx.with_resource(memlode.open(chosen.pop("db", None), **chosen, background=background))
     if project:
-        mem = enter_project(mem, Path.cwd())
+        with output.progress("Moving this project's memories to its new name") as report:
+            mem = enter_project(mem, Path.cwd(), progress=report)
     return mem.bind(everything=everything)
 
 

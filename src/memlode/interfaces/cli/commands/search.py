@@ -22,6 +22,9 @@ def command(
     limit: Annotated[int, typer.Option("--limit", "-n", metavar="N", help="The most hits to show.")] = 10,
     mode: Annotated[str, typer.Option(metavar="NAME", help="hybrid, keyword, vector or rrf.")] = "hybrid",
     min_score: Annotated[float, typer.Option(metavar="NUMBER", help="Drop hits that score lower.")] = 0.0,
+    rerank: Annotated[
+        bool, typer.Option("--rerank", help="Take longer, for a second look at the best hits.")
+    ] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show what gave each hit its rank.")] = False,
     now: Now = None,
     everything: All = False,
@@ -34,7 +37,7 @@ def command(
     if mode != "keyword":
         mem.search("", min_score=min_score, now=now, **chosen)  # so that a bad option is refused at once
         embed_backlog(mem)
-    hits = mem.search(text, limit=limit, min_score=min_score, now=now, **chosen)
+    hits = mem.search(text, limit=limit, min_score=min_score, now=now, rerank=rerank, **chosen)
     if as_json:
         output.show_json([hit.to_dict() for hit in hits])
     elif hits:
