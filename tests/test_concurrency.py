@@ -74,7 +74,7 @@ mem = memlode.open(arguments[0], embedder=Words())
 done = threading.Event()
 
 def write():
-    for batch in itertools.takewhile(lambda _: not done.wait(0.02), itertools.count()):
+    for batch in itertools.takewhile(lambda _: not done.wait(0.1), itertools.count()):
         mem.remember_many(f"parent {batch} {n}" for n in range(70))
 
 mem.remember_many(f"backlog {n}" for n in range(1_000))

@@ -60,6 +60,12 @@ def test_a_large_backlog_is_embedded_in_the_background(url):
             time.sleep(0.01)
 
 
+def test_flush_does_not_chase_a_writer_that_never_stops(url):
+    with memlode.open(url, embedder=Words()) as mem:
+        mem.remember_many(TEXTS)
+        assert mem.flush(progress=lambda done, _: done < 9 and mem.remember(f"after {done}")) <= 4
+
+
 def test_a_stuck_model_holds_up_no_write(url):
     entered, freed = threading.Event(), threading.Event()
 

@@ -15,6 +15,7 @@ SMALL = 1_024  # a search waits for a backlog up to this size
 _BATCH = 256
 _WORTH_A_THREAD = 64
 _PAUSE = 30.0  # seconds after a failure in which only `flush` tries again
+_LOADING = 30.0  # seconds that a fork waits for the model to load
 _MAX_MISSES = 3
 
 
@@ -28,18 +29,19 @@ class Backlog:
         self._guard = threading.Lock()
         self._due: set[str] = set()
         self._thread: threading.Thread | None = None
+        self._warm = threading.Event()  # the thread is past its first batch, which loads the model
         self._stopped = False
         self._paused_until = 0.0
 
     def flush(self, user: str, progress: Progress | None = None) -> int:
         """Embed all that waits, and return how many. One text that fails doesn't hold up the rest."""
         with reading(self._database, user) as account:
-            pass
+            last = account.change  # later writes aren't waited for: they might never stop coming
         if self._model.would_switch(account.model):
             self._model.embed(["A first text shows that the new model works."], account.model)
         done, after = 0, 0
         failures: list[EmbeddingError] = []
-        while not self._stopped:
+        while after < last and not self._stopped:
             with self._embedding:
                 with reading(self._database, user) as account:
                     batch = vectors.waiting(account, after, _BATCH)
@@ -68,6 +70,7 @@ class Backlog:
         with self._guard:
             self._due.add(account.user)
             if self._thread is None and not self._stopped:
+                self._warm.clear()
                 self._thread = threading.Thread(target=self._work, name="memlode-embedding", daemon=True)
                 self._thread.start()
 
@@ -78,11 +81,16 @@ class Backlog:
         if thread:
             thread.join()
 
+    def await_warmth(self) -> None:
+        if self._thread not in (None, threading.current_thread()):
+            self._warm.wait(_LOADING)
+
     def _work(self) -> None:
         while True:
             with self._guard:
                 if not self._due:
                     self._thread = None
+                    self._warm.set()
                     return
                 user = self._due.pop()
             self._try_flush(user)
@@ -118,6 +126,7 @@ class Backlog:
 
     def _embed(self, user: str, batch: dict[int, str], recorded: Model | None) -> int:
         model, found = self._model.embed(list(batch.values()), recorded)
+        self._warm.set()
         quantised = vectors.quantise(found)
         with writing(self._database, user) as account:
             if account.model == model:

@@ -5,7 +5,7 @@ import os
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from zoneinfo import ZoneInfo
 
 from memlode import config
@@ -29,6 +29,7 @@ class Store:
         self._background = background
         self._start_afresh()
         _open_stores.add(self)
+        _watch_process()
 
     @cached_property
     def zone(self) -> ZoneInfo:
@@ -70,6 +71,12 @@ def _close_all() -> None:
         store.close()
 
 
+def _before_fork() -> None:
+    # A module that another thread is half way through importing stays locked in the child for ever.
+    for backlog in list(_backlogs):
+        backlog.await_warmth()
+
+
 def _after_fork() -> None:
     # The child has the parent's locks, but not the threads that would release them.
     _backlogs.clear()
@@ -77,6 +84,11 @@ def _after_fork() -> None:
         store._start_afresh()
 
 
+@cache
+def _watch_process() -> None:
+    # After the database's own hook is set, so that ours runs first, while transactions may still begin.
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
+
+
 atexit.register(_close_all)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
