@@ -29,7 +29,6 @@ def ada(mem):
         ({"user": "bob", "everything": True}, set()),
         ({"namespace": "home", "agent": None, "everything": True}, {"global", "workspace", "session"}),
     ],
-    ids=str,
 )
 def test_every_verb_follows_the_rule(ada, reader, scopes):
     saved = [ada.remember(f"apple {scope}", scope=scope) for scope in ("global", "workspace", "session")]
