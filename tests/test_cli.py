@@ -40,12 +40,23 @@ def every_command(group, path=()):
             yield from every_command(command, (*path, name))
 
 
+def is_documented(name):
+    """A page has the command as it is typed, or else has its group and a table row that starts with it."""
+    group, _, last = name.rpartition(" ")
+    for page in map(Path.read_text, (ROOT / "docs").rglob("*.md")):
+        in_table = (
+            group and f"memlode {group}" in page and re.search(rf"^\| [^|]*`{last}\b", page, re.MULTILINE)
+        )
+        if in_table or re.search(rf"memlode {name}\b", page):
+            return True
+    return False
+
+
 def test_every_command_has_help_and_is_in_the_docs():
-    docs = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     commands = dict(every_command(get_command(app)))
     assert {"remember", "hook", "workspace merge"} <= commands.keys()
     assert [name for name, command in commands.items() if not command.help] == []
-    assert [name for name in commands if not re.search(rf"memlode {name}\b", docs)] == []
+    assert [name for name in commands if not is_documented(name)] == []
     for name in commands:
         assert "Usage:" in run(*name.split(), "--help").stdout
 
