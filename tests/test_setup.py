@@ -297,3 +297,10 @@ def test_an_edit_to_json_changes_one_member_and_keeps_every_comment(members, nam
     assert edited.data == members | {name: value}
     assert shortened.data == {key: each for key, each in members.items() if key != name}
     assert edited.text.count("note") == shortened.text.count("note") == text.count("note")
+
+
+def test_mixed_line_endings_come_back_as_they_were(home):
+    path = write(home / ".gemini/settings.json", text := b'{\n  "theme": "dark"\r\n}\n')
+    run("setup", "gemini")
+    run("setup", "gemini", "--remove")
+    assert path.read_bytes() == text

@@ -60,7 +60,7 @@ class JsonText:
             elif not (self.text[opening + 1 : item.start] + self.text[item.end : closing]).strip():
                 return self._splice((opening + 1, closing, ""))
             # The space before it goes too, unless that would pull what follows into a comment.
-            if "\n" not in self.text[start : item.start] or re.match(r",?[ \t]*\n", self.text[item.end :]):
+            if "\n" not in self.text[start : item.start] or re.match(r",?[ \t\r]*\n", self.text[item.end :]):
                 cuts[0] = (start, item.end, "")
             self._splice(*sorted(cuts))
             if isinstance(keys[-1], int):
