@@ -34,6 +34,7 @@ MOST_IDS = 50
 MOST_LISTED = 100
 
 _SIMILAR = 3
+_ALIKE_IN_WORDS = 0.7  # above what one shared word scores in a small store
 _SMALL_BACKLOG = 64  # passages that naming lookalikes may wait to have embedded
 _MODEL_PATIENCE = 5.0  # seconds that a search waits for the model to load
 _PAUSED = "Saving is off: the user has paused it, until `memlode resume`."
@@ -253,7 +254,7 @@ class Tools:
         hits = self.mem.search(
             saved.content,
             limit=_SIMILAR + 1,
-            min_score=searching.SIMILAR,
+            min_score=_ALIKE_IN_WORDS,
             mode="keyword",
             boosts=(),
             kind="note",
