@@ -189,7 +189,9 @@ def test_steering_files_change_only_if_the_owner_allows(tools, mem, path):
 def test_the_owners_rules_never_change(mem):
     rules.write(mem.store, mem.identity, "Never push to main")
     [stored] = mem.bind(everything=True).list(kind="rules")
-    for view in (mem, mem.bind(everything=True), mem.bind(agent=rules.AGENT)):
+    with pytest.raises(memlode.InvalidInput, match="reserved"):
+        mem.bind(agent="memlode:owner")
+    for view in (mem, mem.bind(everything=True)):
         refusal(Tools(view, identity_files=True), "forget", id=stored.id)
         refusal(Tools(view, identity_files=True), "update", id=stored.id, content="Push")
     assert rules.read(mem.store, mem.identity) == "Never push to main"

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Generator
-from functools import wraps
+from functools import partial, wraps
+from types import SimpleNamespace
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from memlode import client
@@ -32,12 +33,26 @@ def _rewrapped(
     return run
 
 
+def _threaded_verbs(verbs: Any) -> Any:
+    """A feature's public methods, to await."""
+    names = (name for name in dir(type(verbs)) if not name.startswith("_"))
+    return SimpleNamespace(**{name: partial(asyncio.to_thread, getattr(verbs, name)) for name in names})
+
+
 class AsyncMemlode:
     """`Memlode` with verbs to await. A cancelled write may still complete."""
 
     def __init__(self, blocking: Memlode) -> None:
         self.blocking = blocking
         self.identity = blocking.identity
+
+    @property
+    def docs(self) -> Any:
+        return _threaded_verbs(self.blocking.docs)
+
+    @property
+    def heartbeat(self) -> Any:
+        return _threaded_verbs(self.blocking.heartbeat)
 
     bind = _rewrapped(Memlode.bind)
     remember = _threaded(Memlode.remember)
@@ -58,6 +73,8 @@ class AsyncMemlode:
     resume = _threaded(Memlode.resume)
     sweep = _threaded(Memlode.sweep)
     flush = _threaded(Memlode.flush)
+    backup = _threaded(Memlode.backup)
+    doctor = _threaded(Memlode.doctor)
     close = _threaded(Memlode.close)
 
     async def __aenter__(self) -> Self:

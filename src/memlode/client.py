@@ -7,6 +7,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -17,8 +18,9 @@ from memlode.core.store import Store
 from memlode.embedding import EmbedderSpec
 from memlode.features import briefing, recall, status
 from memlode.model import values
+from memlode.model.errors import InvalidInput
 from memlode.model.fields import Fields, Filters, check_filters
-from memlode.model.identity import Identity, Scope
+from memlode.model.identity import OWNERS_AGENT, Identity, Scope
 from memlode.model.records import Hit, Memory, Page, Progress, Saved, Turn
 from memlode.model.values import Time
 from memlode.search.options import BOOSTS, Boost, Mode, Reranker, check_options
@@ -27,6 +29,7 @@ from memlode.storage.database import connect
 
 if TYPE_CHECKING:
     from memlode.features.capture import Captured, CaptureOptions
+    from memlode.features.doctor import Finding
     from memlode.features.documents import Documents
     from memlode.features.heartbeat import Heartbeat
 
@@ -49,6 +52,7 @@ def open(
     `embedder` defaults to the store's own model; None searches by keywords only. With
     `background=False` no thread is started, and a large backlog of vectors waits for `flush`.
     """
+    location = config.store_location(url)
     settings = config.load(config.Settings)
     caller = Identity(
         user=settings.user if user is None else user,
@@ -64,7 +68,7 @@ def open(
     named = embedding.resolve(embedder) if enabled and embedder is not None and embedder is not ... else None
     if timezone := timezone or settings.timezone:
         config.time_zone(timezone)  # so that a wrong name is refused now
-    database = connect(config.store_location(url))
+    database = connect(location)
     model = ModelChoice(database, named, enabled=enabled)
     return Memlode(Store(database, model, timezone=timezone, background=background), caller, owns_store=True)
 
@@ -73,6 +77,8 @@ class Memlode:
     """A store, as one identity sees it. It can be shared between threads."""
 
     def __init__(self, store: Store, identity: Identity, *, owns_store: bool = False) -> None:
+        if identity.agent == OWNERS_AGENT:
+            raise InvalidInput(f"the agent name {OWNERS_AGENT!r} is reserved")
         self.store = store  # for Memlode's own interfaces; not part of the public API
         self.identity = identity
         self._owns_store = owns_store
@@ -250,6 +256,18 @@ class Memlode:
     def flush(self, *, progress: Progress | None = None) -> int:
         """Embed every pending passage, and return how many. With no embedder it does nothing."""
         return self.store.backlog.flush(self.identity.user, progress) if self.store.model.enabled else 0
+
+    def backup(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Copy the whole store to one private file. It is safe while others write."""
+        from memlode.features.backup import backup
+
+        return backup(self.store, path, overwrite=overwrite)
+
+    def doctor(self, *, repair: bool = False) -> builtins.list[Finding]:
+        """Check the store, and with `repair` rebuild what is derived from the memories."""
+        from memlode.features.doctor import doctor
+
+        return doctor(self.store, repair=repair)
 
     def close(self) -> None:
         """Close the store. On a view from `bind` it does nothing."""

@@ -1,5 +1,6 @@
 """Embedding the passages that wait for a vector. It happens after their write, outside any transaction."""
 
+import math
 import random
 import threading
 import time
@@ -13,6 +14,7 @@ from memlode.storage.database import Database
 
 SMALL = 1_024  # a search waits for a backlog up to this size
 _BATCH = 256
+_TIMED_BATCH = 8
 _WORTH_A_THREAD = 64
 _PAUSE = 30.0  # seconds after a failure in which only `flush` tries again
 _LOADING = 30.0  # seconds that a fork waits for the model to load
@@ -33,24 +35,29 @@ class Backlog:
         self._stopped = False
         self._paused_until = 0.0
 
-    def flush(self, user: str, progress: Progress | None = None) -> int:
-        """Embed all that waits, and return how many. One text that fails doesn't hold up the rest."""
+    def flush(self, user: str, progress: Progress | None = None, *, seconds: float | None = None) -> int:
+        """Embed all that waits, or for about so many seconds, and return how many.
+
+        One text that fails doesn't hold up the rest.
+        """
         with reading(self._database, user) as account:
             last = account.change  # later writes aren't waited for: they might never stop coming
         if self._model.would_switch(account.model):
             self._model.embed(["A first text shows that the new model works."], account.model)
-        done, after = 0, 0
+        done, after, deadline = 0, 0, math.inf
         failures: list[EmbeddingError] = []
-        while after < last and not self._stopped:
+        while after < last and not self._stopped and time.monotonic() < deadline:
             with self._embedding:
                 with reading(self._database, user) as account:
-                    batch = vectors.waiting(account, after, _BATCH)
+                    batch = vectors.waiting(account, after, _BATCH if seconds is None else _TIMED_BATCH)
                 if not batch:
                     break
                 total = done + account.pending
                 done += self._embed_what_works(user, batch, account.model, failures)
                 # A switch of model queues the earlier passages again.
                 after = max(batch) if self._recorded(user) == account.model else 0
+            if seconds is not None:  # counted from here, so that loading the model isn't
+                deadline = min(deadline, time.monotonic() + seconds)
             if progress:
                 progress(done, max(done, total))
         if failures:

@@ -8,13 +8,12 @@ from memlode.core import writing
 from memlode.core.pause import require_saving
 from memlode.core.store import Store
 from memlode.model import values
-from memlode.model.identity import Identity
+from memlode.model.identity import OWNERS_AGENT, Identity
 from memlode.storage import changes, encoding, lookup
 from memlode.storage.account import Account
 from memlode.storage.encoding import Stored
 from memlode.text.redact import redact
 
-AGENT = "memlode:owner"
 MAX_RULES = 6_000  # characters, so that a block of the default size has room for them
 
 _KIND = "rules"
@@ -49,4 +48,4 @@ def _find(account: Account, caller: Identity) -> Stored | None:
 
 
 def _owner(caller: Identity) -> Identity:
-    return Identity(user=caller.user, namespace=caller.namespace, agent=AGENT)
+    return Identity(user=caller.user, namespace=caller.namespace, agent=OWNERS_AGENT)

@@ -8,6 +8,7 @@ from memlode.model.errors import InvalidInput
 
 Scope = Literal["global", "workspace", "session"]
 DEFAULT = "default"
+OWNERS_AGENT = "memlode:owner"  # holds the owner's rules; no caller may act as it
 
 
 class Place(NamedTuple):

@@ -102,17 +102,22 @@ class Turn:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hit:
-    """A search result. `score` is absolute, from 0 to 1; `signals` says what gave the hit its rank."""
+    """A search result. `score` is absolute, from 0 to 1, and comes from `evidence`; `signals` gave the rank."""
 
     memory: Memory
     passage: str  # the part that matched best
     lines: tuple[int, int]  # the passage's first and last, counted from 1
     score: float
     signals: Mapping[str, float]
+    evidence: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def id(self) -> str:
         return self.memory.id
+
+    @property
+    def path(self) -> str | None:
+        return self.memory.key if self.memory.kind == "document" else None
 
     @property
     def content(self) -> str:
@@ -121,7 +126,8 @@ class Hit:
 
     def to_dict(self) -> dict[str, Any]:
         found = {"content": self.content, "passage": self.passage, "lines": _plain(self.lines)}
-        return self.memory.to_dict() | found | {"score": self.score, "signals": dict(self.signals)}
+        why = {"score": self.score, "signals": dict(self.signals), "evidence": dict(self.evidence)}
+        return self.memory.to_dict() | found | {"path": self.path} | why
 
 
 @dataclass(frozen=True, slots=True)

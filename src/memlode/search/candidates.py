@@ -71,7 +71,13 @@ def with_neighbours(search: Search, rows: Rows) -> Rows:
     """The rows, ascending, and the turns around the first few."""
     around = neighbourhood(search.index, rows[:_WITH_NEIGHBOURS]).ravel()
     around = around[around != NONE]
-    return np.unique(np.concatenate([rows, around[search.eligible[around]]]))
+    return distinct(rows, around[search.eligible[around]])
+
+
+def distinct(*rows: Rows) -> Rows:
+    # Not np.unique, whose first call imports numpy.ma: 20 ms of a hook's life.
+    ordered = np.sort(np.concatenate(rows))
+    return ordered[np.diff(ordered, prepend=NONE) > 0]
 
 
 def neighbourhood(index: Index, rows: Rows) -> Rows:

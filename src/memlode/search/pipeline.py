@@ -8,7 +8,7 @@ import numpy as np
 from memlode.embedding import DEFAULT_MODEL
 from memlode.model.identity import Place
 from memlode.model.records import Hit
-from memlode.search import candidates, currency, periods, ranking, signals, words
+from memlode.search import candidates, currency, ranking, scoring, signals, words
 from memlode.search.cache import Cache
 from memlode.search.candidates import Search
 from memlode.search.codes import Floats
@@ -21,8 +21,6 @@ from memlode.storage.account import Account
 from memlode.storage.facts import KINDS
 from memlode.storage.selection import Filters
 
-_WEAK = 0.25  # the most that a match on stop words alone can score
-_ASKED_FOR = 0.8  # the score of what was said when, or by whom, a query with no subject asks
 _VECTOR_POOL = 300
 
 
@@ -46,11 +44,14 @@ def find(
     chosen = _each_memory_once(search.index, rows[ranked], max(options.limit, currency.COMPARED))
     order = ranked[chosen]
     found = lookup.passages(account, search.index.passages["number"][rows[order]].tolist())
-    scores = ranking.falling(_relevance(search, measured)[ranked], totals[ranked])[chosen].tolist()
-    explained = np.array(list(parts.values()))[:, order].T.astype(float).round(4).tolist()
+    evidence = scoring.evidence(search, measured)
+    scores = scoring.falling(scoring.relevance(search, measured, evidence)[ranked], totals[ranked])[
+        chosen
+    ].tolist()
+    explained = zip(_by_hit(parts, order), _by_hit(evidence, order), strict=True)
     hits = [
-        Hit(memory=memory, passage=text, lines=lines, score=score, signals=_named(parts, values))
-        for (memory, text, lines), score, values in zip(found, scores, explained, strict=True)
+        Hit(memory=memory, passage=text, lines=lines, score=score, signals=why, evidence=how_good)
+        for (memory, text, lines), score, (why, how_good) in zip(found, scores, explained, strict=True)
     ]
     if options.mode in ("hybrid", "keyword"):
         hits[: currency.COMPARED] = _current_first(hits[: currency.COMPARED], query, measured, order)
@@ -69,7 +70,7 @@ def _prepare(
     index = cache.index(account)
     eligible = index.eligible(account, places, filters)
     matches = words.match(account, index, query, eligible)
-    if query.only_weak and matches.known == 1 and options.mode == "hybrid":
+    if query.only_weak and matches.all_occur and options.mode == "hybrid":
         vector = None  # such a query has no meaning to go by, and it is there to the letter
     codes = None if vector is None else cache.codes(account)
     return Search(index, query, eligible, matches, codes, vector, _by_speaker(account, index, query))
@@ -102,7 +103,7 @@ def _candidates(search: Search, options: Options) -> Rows:
     if options.mode == "rrf":
         totals = search.matches.totals(len(search.eligible))
         pools.append(best(np.where(totals > 0, totals, -np.inf), candidates.POOL))
-    return np.unique(np.concatenate(pools))
+    return candidates.distinct(*pools)
 
 
 def _cosines(account: Account, search: Search, rows: Rows) -> tuple[Floats | None, Floats]:
@@ -140,19 +141,10 @@ def _each_memory_once(index: Index, rows: Rows, count: int) -> list[int]:
     return list(first.values())
 
 
-def _relevance(search: Search, measured: Measured) -> Floats:
-    query = search.query
-    if not query.topic:
-        asked_for = (
-            measured.signals["date"] >= periods.INSIDE if query.periods else measured.signals["speaker"] > 0
-        )
-        return np.where(asked_for, np.float32(_ASKED_FOR), np.float32(_WEAK))
-    relevance = ranking.relevance(measured.cosine, signals.share(search, measured))
-    return np.minimum(relevance, _WEAK) if query.only_weak else relevance
-
-
-def _named(parts: dict[str, Floats], values: list[float]) -> dict[str, float]:
-    return {name: value for name, value in zip(parts, values, strict=True) if value}
+def _by_hit(columns: dict[str, Floats], order: Rows) -> list[dict[str, float]]:
+    """Each hit's own values, without the zeros."""
+    table = np.array(list(columns.values()))[:, order].T.astype(float).round(4).tolist()
+    return [{name: value for name, value in zip(columns, row, strict=True) if value} for row in table]
 
 
 def _current_first(hits: list[Hit], query: Query, measured: Measured, order: Rows) -> list[Hit]:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Literal
 
 from memlode.text.dates import Period, read_dates
-from memlode.text.english import BASE_FORMS, FIRST_PERSON
+from memlode.text.english import BASE_FORMS, FIRST_PERSON, OF_ONESELF
 from memlode.text.terms import analyse
 
 MAX_CHARACTERS = 8_000  # of a longer query, the start and the end are read
@@ -43,6 +43,7 @@ class Query:
     names: tuple[str, ...] = ()  # terms that name a speaker
     speakers: tuple[int, ...] = ()  # whose words are asked for
     periods: tuple[Period, ...] = ()
+    personal: bool = False  # it says "I" or "we", so it is likelier to be about something remembered
     asks_when: bool = False
     tense: Tense = "present"
 
@@ -80,8 +81,9 @@ def read_query(text: str, now: datetime, named: Mapping[int, str], speakers: Map
         # "On Friday" may be what a memory says, as well as when it was said.
         said = " ".join(match[0] for match in _pattern(_CALENDAR).finditer(text))
         strong += [term for term in analyse(said).strong if term not in strong]
-    personal = not FIRST_PERSON.isdisjoint(weak)
-    roles = ASSISTANTS if _recalls_a_reply(text) else USERS if personal else frozenset()
+    roles = (
+        ASSISTANTS if _recalls_a_reply(text) else USERS if FIRST_PERSON.intersection(weak) else frozenset()
+    )
     return Query(
         topic=topic,
         terms=_weighted(strong or weak) if topic else {},
@@ -89,6 +91,7 @@ def read_query(text: str, now: datetime, named: Mapping[int, str], speakers: Map
         names=tuple(names),
         speakers=tuple(named or (code for code, name in speakers.items() if name.casefold() in roles)),
         periods=dates.periods,
+        personal=not OF_ONESELF.isdisjoint(weak),
         asks_when=bool(_pattern(_WHEN).search(text)),
         tense=_tense(text, weak, dated=bool(dates.periods)),
         now=now,

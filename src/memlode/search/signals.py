@@ -46,15 +46,15 @@ def measure(search: Search, rows: Rows, vectors: Floats | None, cosine: Floats) 
         meaning[unembedded] = np.minimum(0.7, 0.7 * words[unembedded])  # what such a match usually has
     asked = np.searchsorted(rows, around[1]).clip(max=len(rows) - 1)
     asked_meaning = np.where(answers & (rows[asked] == around[1]), meaning[asked], 0)
-    _, session = np.unique(passages["first"][rows], return_inverse=True)
+    sessions = passages["first"][rows]
+    session = np.searchsorted(np.sort(sessions), sessions)
 
     signals = {
         "words": words,
         "nearby words": nearby - words,
         "meaning": meaning,
         "question answered": np.maximum(asked_meaning - meaning, 0),
-        "session words": _best_of(session, nearby),
-        "session meaning": _best_of(session, meaning),
+        "session": _best_of(session, meaning),
         "date": periods.fit(passages["at"][rows], search.query.periods),
     }
     # What follows says nothing of the query's subject, so it counts only as far as the subject matches.
@@ -65,12 +65,6 @@ def measure(search: Search, rows: Rows, vectors: Floats | None, cosine: Floats) 
     return Measured(rows, vectors, cosine, table[2] > 0, signals)
 
 
-def share(search: Search, measured: Measured) -> Floats:
-    """How much of the query each candidate has, by the rarity of its terms. All of a one-term query is 1."""
-    shares: Floats = measured.terms @ search.matches.weights * np.float32(search.matches.known)
-    return shares
-
-
 def _priors(search: Search, rows: Rows, date: Floats) -> dict[str, NDArray[np.number | np.bool_]]:
     passages, query = search.index.passages, search.query
     turn, timed = passages["kind"][rows] == KINDS["turn"], passages["timed"][rows]
@@ -79,7 +73,6 @@ def _priors(search: Search, rows: Rows, date: Floats) -> dict[str, NDArray[np.nu
     return {
         "says when": timed * np.maximum(date, query.asks_when),
         "particulars": turn * (timed + passages["particular"][rows].astype(np.float32)),
-        "about oneself": turn * passages["voice"][rows],
         "opens session": turn / (1 + passages["position"][rows].astype(np.float32)),
         "note": ~turn,
         "importance": passages["importance"][rows] / np.float32(50) - 1,

@@ -22,8 +22,8 @@ class Matches:
     rows: NDArray[np.int32]
     terms: NDArray[np.intp]
     scores: Floats
-    weights: Floats  # of each term; those that occur at all make a unit vector
-    known: float  # the length of that vector, were the terms that never occur counted too
+    shares: Floats  # of each term in the query, by its rarity; they add up to 1
+    all_occur: bool
 
     def totals(self, size: int) -> Floats:
         totals = np.zeros(size, np.float32)
@@ -36,7 +36,7 @@ class Matches:
         slots[rows.ravel()] = np.arange(rows.size, dtype=np.int32)
         found = slots[self.rows]
         wanted = np.flatnonzero(found >= 0)
-        table = np.zeros((rows.size, len(self.weights)), np.float32)
+        table = np.zeros((rows.size, len(self.shares)), np.float32)
         table[found[wanted], self.terms[wanted]] = self.scores[wanted]
         return table.take(slots[rows], axis=0)
 
@@ -52,12 +52,12 @@ def match(account: Account, index: Index, query: Query, eligible: Mask) -> Match
 
     frequency = np.bincount(terms, minlength=len(postings))
     weights = np.log((count + _UNSEEN + 1) / (frequency + 0.5)) * list(query.terms.values())
-    scale = np.linalg.norm(weights[frequency > 0])
-    known = float(scale / np.linalg.norm(weights)) if scale else 0.0
-    weights = (weights / (scale or 1)).astype(np.float32)
+    shares = (weights / weights.sum()).astype(np.float32)
+    # The terms that occur make a unit vector, so a long query's scores are on the scale of a short one's.
+    weights = (weights / (np.linalg.norm(weights[frequency > 0]) or 1)).astype(np.float32)
 
     lengths = index.passages["length"]
     usual = max(1.0, float(np.add.reduce(lengths * eligible, dtype=np.int64)) / max(1, count))
     relative = lengths[rows].astype(np.float32) * np.float32(_SATURATION * _LENGTH_EFFECT / usual)
     brevity = np.float32(_SATURATION + 1) / (relative + np.float32(1 + _SATURATION * (1 - _LENGTH_EFFECT)))
-    return Matches(rows, terms, weights[terms] * brevity, weights, known)
+    return Matches(rows, terms, weights[terms] * brevity, shares, bool(frequency.all()))

@@ -132,9 +132,9 @@ def rederive(account: Account, numbers: list[int]) -> None:
     old = [row for rows in _passages(account, numbers).values() for row in rows]
     donors = {_text(memories[row.memory], row): row.number for row in old if _trusted(memories, row)}
     pieces = [(stored, chunk) for stored in memories.values() for chunk in passages.chunks_of(stored.memory)]
-    new = passages._insert(account, pieces)
+    new = passages.insert(account, pieces)
     vectors.inherit(account, {n: donors.get(chunk.text) for n, (_, chunk) in zip(new, pieces, strict=True)})
-    passages._delete(account, "number", [row.number for row in old])
+    passages.delete(account, "number", [row.number for row in old])
 
 
 def _memories(account: Account) -> Iterator[list[Stored]]:
@@ -177,8 +177,7 @@ def _agree(stored: Stored, rows: Sequence[Passage]) -> bool:
     chunks = sorted(passages.chunks_of(stored.memory), key=lambda chunk: (chunk.first_line, chunk.text))
     rows = sorted(rows, key=lambda row: (row.first_line, _text(stored, row)))
     return len(chunks) == len(rows) and all(
-        chunk.text == _text(stored, row)
-        and row == passages.derive(row.owner, row.number, stored, chunk)._replace(text=row.text)
+        chunk.text == _text(stored, row) and passages.matches(row, stored, chunk)
         for chunk, row in zip(chunks, rows, strict=True)
     )
 

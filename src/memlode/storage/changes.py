@@ -11,6 +11,7 @@ from memlode.storage.encoding import Stored
 
 Reason = Literal["forgotten", "expired"]
 
+_LONG = 16_000  # characters
 _WRITTEN = ("change", "shelf", "short", "fingerprint", "thread", *encoding.COLUMNS)
 _INSERT = f"INSERT INTO memories ({', '.join(_WRITTEN)}, owner, number) VALUES (?, ?{', ?' * len(_WRITTEN)})"
 _UPDATE = f"UPDATE memories SET {' = ?, '.join(_WRITTEN)} = ? WHERE owner = ? AND number = ?"
@@ -28,6 +29,11 @@ def replace(account: Account, before: Stored, memory: Memory) -> Stored:
     """Make `memory` the current version, and keep the one before."""
     after = Stored(before.number, memory)
     history.keep(account, before, memory)
+    if len(before.memory.content) > _LONG:
+        # SQLite writes the new row before it frees the old one, which would grow the file by a whole copy.
+        account.sql.run(
+            "UPDATE memories SET content = '' WHERE owner = ? AND number = ?", account.owner, before.number
+        )
     account.sql.run(_UPDATE, *_row(account, after, change=account.next_number()))
     _unfile(account, [before])
     file(account, [after])

@@ -30,10 +30,9 @@ DTYPE = np.dtype(
         ("asks", "?"),
         ("timed", "?"),
         ("particular", "?"),
-        ("voice", "i1"),
     ]
 )
-_LAYOUT = struct.Struct("<6q2I3bH3?b")
+_LAYOUT = struct.Struct("<6q2I3bH3?")
 
 
 class Inherited(NamedTuple):

@@ -55,7 +55,7 @@ def matches(row: Passage, stored: Stored, chunk: Chunk) -> bool:
 
 def add(account: Account, memories: Iterable[Stored]) -> None:
     pieces = [(stored, chunk) for stored in memories for chunk in chunks_of(stored.memory)]
-    vectors.queue(account, _insert(account, pieces))
+    vectors.queue(account, insert(account, pieces))
 
 
 def revise(account: Account, before: Memory, after: Stored) -> None:
@@ -88,13 +88,13 @@ def revise(account: Account, before: Memory, after: Stored) -> None:
     account.sql.run_many(
         "UPDATE passages SET first_line = ?, last_line = ? WHERE owner = ? AND number = ?", shifted
     )
-    numbers = _insert(account, [(after, chunk) for chunk in fresh])
+    numbers = insert(account, [(after, chunk) for chunk in fresh])
     vectors.inherit(account, {n: donors.get(chunk.text) for n, chunk in zip(numbers, fresh, strict=True)})
-    _delete(account, "number", [row[0] for rows in old.values() for row in rows])
+    delete(account, "number", [row[0] for rows in old.values() for row in rows])
 
 
 def remove(account: Account, memory_numbers: list[int]) -> None:
-    _delete(account, "memory", memory_numbers)
+    delete(account, "memory", memory_numbers)
 
 
 def _shared(memory: Memory) -> object:
@@ -110,7 +110,7 @@ def _keywords(memory: Memory) -> str:
     return " ".join([memory.key or "", memory.summary or "", *memory.tags, *memory.entities])
 
 
-def _insert(account: Account, pieces: Sequence[tuple[Stored, Chunk]]) -> list[int]:
+def insert(account: Account, pieces: Sequence[tuple[Stored, Chunk]]) -> list[int]:
     rows = [derive(account.owner, account.next_number(), stored, chunk) for stored, chunk in pieces]
     account.sql.run_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
     account.sql.index_terms(account.owner, [(row.number, row.terms) for row in rows])
@@ -118,7 +118,7 @@ def _insert(account: Account, pieces: Sequence[tuple[Stored, Chunk]]) -> list[in
     return [row.number for row in rows]
 
 
-def _delete(account: Account, column: str, numbers: list[int]) -> None:
+def delete(account: Account, column: str, numbers: list[int]) -> None:
     deleted = account.sql.run(
         f"DELETE FROM passages WHERE owner = ? AND {column} = ANY(?) RETURNING number, terms",
         *(account.owner, numbers),

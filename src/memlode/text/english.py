@@ -19,7 +19,7 @@ STOP_WORDS = _words("""
 """)
 
 FIRST_PERSON = _words("i me my mine myself i'm i've i'd i'll")
-SECOND_PERSON = _words("you your yours yourself you're you've you'd you'll")
+OF_ONESELF = FIRST_PERSON | _words("we us our ours we're we've we'd we'll")
 
 # A stemmer only cuts endings, so it can't tell that "bought" is "buy". Forms that are as often
 # another word ("left", "saw", "rose", "bit") are left out or given to the commoner reading.

@@ -2,19 +2,16 @@
 
 import logging
 import os
-import time
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memlode import client
-from memlode.core.store import Store
 from memlode.features.conversation import Conversation, Offer
 from memlode.features.projects import enter_project
 from memlode.interfaces.hooks import failures
 from memlode.interfaces.hooks.hosts import Host
-from memlode.storage import vectors
 
 if TYPE_CHECKING:
     from memlode.interfaces.hooks.process import Run
@@ -25,7 +22,6 @@ EMBEDDING_TIME = {"reply": 0.25, "end": 1.0}  # seconds, at moments when the use
 _TYPED = (None, "user", "sdk")  # the sources of a prompt that a person wrote
 _EMPTY_CONTEXT = ("startup", "clear", "compact")
 _RECALL_SHARE = 0.6
-_BATCH = 8
 
 
 def act(run: "Run", host: Host, name: str, event: Mapping[str, Any]) -> None:
@@ -36,7 +32,7 @@ def act(run: "Run", host: Host, name: str, event: Mapping[str, Any]) -> None:
     run.doing = "opening the store, which may be locked"
     session = _text(event, "conversation_id") or _text(event, "session_id") or None
     with client.open(session=session, background=False) as opened:
-        mem = enter_project(opened, _project(host, event))
+        mem = enter_project(opened, _project(host, event), patience=1.0)
         mem.store.backlog.small = EMBEDDED_FIRST
         subagent = _text(event, "agent_id") or None
         talk = Conversation(mem.store, mem.identity, source=host.name, cap=host.cap, subagent=subagent)
@@ -53,8 +49,8 @@ def act(run: "Run", host: Host, name: str, event: Mapping[str, Any]) -> None:
             case "end":
                 talk.end()
                 mem.sweep()
-        if seconds := EMBEDDING_TIME.get(known.action):
-            embed = partial(_embed_for, mem.store, mem.identity.user, seconds)
+        if mem.store.model.enabled and (seconds := EMBEDDING_TIME.get(known.action)):
+            embed = partial(mem.store.backlog.flush, mem.identity.user, seconds=seconds)
             run.within(seconds + run.time_left / 2, "embedding", embed)
 
 
@@ -74,21 +70,6 @@ def _prompt(run: "Run", host: Host, name: str, event: Mapping[str, Any], talk: C
         offer = run.within(_RECALL_SHARE * run.time_left, "recalling", partial(talk.recall, prompt)) or offer
     run.answer = host.answer(name, offer.text)
     talk.prompted(prompt, offer, automated=automated)
-
-
-def _embed_for(store: Store, user: str, seconds: float) -> None:
-    """Work on the backlog in batches so small that the time is kept to, and no finished work is lost."""
-    stop = None
-    while store.model.enabled and (stop is None or time.monotonic() < stop):
-        with store.read(user) as account:
-            batch = vectors.waiting(account, 0, _BATCH)
-        if not batch:
-            return
-        model, found = store.model.embed(list(batch.values()), account.model)
-        with store.write(user) as account:
-            if account.model == model:
-                vectors.fill(account, list(batch), vectors.quantise(found))
-        stop = stop or time.monotonic() + seconds  # loading the model doesn't count
 
 
 def _project(host: Host, event: Mapping[str, Any]) -> str | Path:
