@@ -1,0 +1,105 @@
+"""What a route is given: the request's key, and the store as that key's caller sees it.
+
+A route needs a key, and unless it is a GET, a key that may write. `public` and `reads` make exceptions.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Query, Request, Security
+from fastapi.security import HTTPBearer
+
+from memlode.client import Memlode
+from memlode.core.store import Store
+from memlode.features.keys import Key
+from memlode.interfaces.server.metrics import Metrics
+from memlode.interfaces.server.settings import ServerSettings
+from memlode.model import values
+from memlode.model.identity import DEFAULT, Identity
+from memlode.transport import Refused
+
+_Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    """What all requests to one app share."""
+
+    store: Store
+    settings: ServerSettings
+    metrics: Metrics
+    find_key: Callable[[str], Key | None]  # called on a worker thread
+
+
+def public(endpoint: _Endpoint) -> _Endpoint:
+    """Mark a route that needs no key. It must reveal nothing that is stored."""
+    endpoint.__dict__["public"] = True
+    return endpoint
+
+
+def any_host(endpoint: _Endpoint) -> _Endpoint:
+    """Mark a route that answers whatever name it is reached by, as a load balancer needs."""
+    endpoint.__dict__["any_host"] = True
+    return endpoint
+
+
+def reads(endpoint: _Endpoint) -> _Endpoint:
+    """Mark a route that a read-only key may call, although it is not a GET."""
+    endpoint.__dict__["reads"] = True
+    return endpoint
+
+
+def acting(store: Store, key: Key, **asked: Any) -> Memlode:
+    """The store as the key's user, with the rest of the identity as asked, if the key allows it."""
+    for field in ("agent", "namespace"):
+        tied = getattr(key, field)
+        if tied is not None and asked.get(field) not in (None, tied):
+            raise Refused(f"this key is only for the {field} {values.shown(tied)}")
+        if asked.get(field) is None:
+            asked[field] = tied or (DEFAULT if field == "namespace" else None)
+    if asked.get("everything"):
+        require_unrestricted(key, "see everything")
+    return Memlode(store, Identity(user=key.user, **asked))
+
+
+def require_unrestricted(key: Key, action: str) -> None:
+    if key.restricted:
+        raise Refused(f"a key that is tied to an agent or a namespace can't {action}")
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+# The scheme is named only for OpenAPI: the gate has checked the key before any route runs.
+async def _key(request: Request, _: Annotated[object, Security(HTTPBearer(auto_error=False))]) -> Key:
+    key: Key = request.state.key
+    return key
+
+
+Shared = Annotated[Service, Depends(_service)]
+CallersKey = Annotated[Key, Depends(_key)]
+
+
+async def _caller(
+    service: Shared,
+    key: CallersKey,
+    agent: Annotated[str | None, Query(description="Act as this agent.")] = None,
+    workspace: Annotated[str | None, Query(description="Act in this workspace.")] = None,
+    session: Annotated[str | None, Query(description="Act in this session.")] = None,
+    namespace: Annotated[str | None, Query(description="Act in this namespace.")] = None,
+    shared: Annotated[bool, Query(description="For a group chat: see nothing personal.")] = False,
+    everything: Annotated[bool, Query(description="See all that the user has, in any place.")] = False,
+) -> Memlode:
+    place = {"agent": agent, "workspace": workspace, "session": session, "namespace": namespace}
+    return acting(service.store, key, **place, shared=shared, everything=everything)
+
+
+async def _owner(service: Shared, key: CallersKey) -> Memlode:
+    return acting(service.store, key, everything=True)
+
+
+Caller = Annotated[Memlode, Depends(_caller)]  # the identity that the query string asks for
+Owner = Annotated[Memlode, Depends(_owner)]  # all that the user has; a restricted key is refused
