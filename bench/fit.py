@@ -20,11 +20,8 @@ from memlode.search.ranking import WEIGHTS
 
 FOLDS = 5
 DEPTH = 100  # hits for each question
-FULL_SET = 200  # a set with more questions than this counts as much as one with this many
+FULL_SET = 400  # a set with more questions than this counts as much as one with this many
 MIXED = 0.3  # the mixed set asks another set's questions again
-ROOM = (
-    3  # evidence needn't be first: the loss is small once it is about this many times likelier than all else
-)
 RIDGE = 1e-4
 
 
@@ -75,7 +72,7 @@ class Data:
         def loss(weights):
             totals = signals @ weights
             odds = np.exp(totals - totals.max(axis=1, keepdims=True))
-            own, rest = ROOM * odds[question, hit] + 1e-30, (odds * others).sum(axis=1)[question]
+            own, rest = odds[question, hit] + 1e-30, (odds * others).sum(axis=1)[question]
             slope = odds * others * np.bincount(question, shares[question] / (own + rest), len(odds))[:, None]
             slope[question, hit] = -shares[question] * rest / (own + rest)
             value = shares[question] @ np.log1p(rest / own) + RIDGE * weights @ weights

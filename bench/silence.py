@@ -102,7 +102,17 @@ def fit(trials, weights):
     def loss(values):
         return shares @ np.logaddexp(0, -signs * (evidence @ values).max(axis=1)) + 1e-4 * values @ values
 
-    print(dict(zip(weights, minimize(loss, list(weights.values())).x.round(1).tolist(), strict=True)))
+    # Real prompts say "I" whatever they are about, more often than these unrelated ones do.
+    bounds = [(0, 1) if name == "personal" else (None, None) for name in weights]
+    print(
+        dict(
+            zip(
+                weights,
+                minimize(loss, list(weights.values()), bounds=bounds).x.round(1).tolist(),
+                strict=True,
+            )
+        )
+    )
 
 
 def main():

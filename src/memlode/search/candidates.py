@@ -44,7 +44,7 @@ def rough_scores(search: Search) -> Floats:
     if query.periods:
         fit = periods.fit(passages["at"], query.periods)
         scores += _DATE * fit
-        connected |= fit >= periods.INSIDE
+        connected |= fit > 0
     if search.by_speaker is not None:
         scores += search.by_speaker * np.float32(_SPEAKER)
         if query.names and not (query.topic or query.periods):

@@ -60,8 +60,11 @@ def _supersedes(newer: Statement, older: Statement, *, rival: Statement) -> bool
     short = max(len(newer.text), len(older.text)) <= _SHORT
     if short and likeness >= 0.24 and _tells_a_change(newer.text):
         return True
-    close = not missing and challenger.cosine >= rival.cosine - 0.08
-    return close and likeness >= (0.45 if short and rival.terms else 0.8)
+    if missing:
+        return False
+    gap = rival.cosine - challenger.cosine
+    # Two short statements that both have the query's words can differ a lot by their one other word.
+    return (likeness >= 0.45 and gap <= 0.15) if short and rival.terms else (likeness >= 0.8 and gap <= 0.08)
 
 
 def _likeness(one: Statement, other: Statement) -> float:

@@ -12,15 +12,22 @@ from memlode.search.signals import Measured
 
 # The weights of two logistic curves, which bench/silence.py fits. The second is for when there is no cosine.
 WITH_MEANING = {
-    "cosine": 11.5,
-    "coverage": 1.5,
-    "terms": 4.8,
-    "named": 3.2,
-    "personal": 1.3,
-    "crowd": -1.4,
-    "constant": 0.0,
+    "cosine": 12.9,
+    "coverage": 4.1,
+    "several terms": 2.0,
+    "named": 3.4,
+    "personal": 1.0,
+    "crowd": -0.9,
+    "constant": -1.7,
 }
-WORDS_ALONE = {"coverage": 6.0, "terms": 6.0, "named": 5.0, "personal": 1.5, "crowd": -1.2, "constant": -3.0}
+WORDS_ALONE = {
+    "coverage": 7.5,
+    "several terms": 4.9,
+    "named": 5.8,
+    "personal": 1.0,
+    "crowd": -1.1,
+    "constant": -0.3,
+}
 
 _WEAK = 0.1  # the most that a match on stop words alone can score
 _ASKED_FOR = 0.8  # for what was said at the time, or by the speaker, that a query with no subject names
@@ -32,11 +39,12 @@ def evidence(search: Search, measured: Measured) -> dict[str, Floats]:
     return {
         "cosine": measured.cosine,
         "coverage": coverage,
-        "terms": np.log1p(coverage * len(search.query.terms)),
+        # One word in common is often chance, so it counts only through its coverage.
+        "several terms": np.log(np.maximum(1, coverage * len(search.query.terms))),
         "named": each * bool(search.query.names),
         "personal": each * search.query.personal,
         # The more passages there are, the better the best of them matches by chance.
-        "crowd": each * math.log(min(max(int(np.count_nonzero(search.eligible)), 8), 1_000)),
+        "crowd": each * math.log(min(max(int(np.count_nonzero(search.eligible)), 16), 1_000)),
     }
 
 
@@ -54,8 +62,9 @@ def relevance(search: Search, measured: Measured, found: Mapping[str, Floats]) -
 
 def falling(relevances: Floats, totals: Floats) -> Floats:
     """Scores for a ranked list. A hit is worth as much as any that it outranks, and a little more."""
-    floor: Floats = np.maximum.accumulate(relevances[::-1])[::-1]
-    return floor * (0.9 + 0.1 * np.exp((totals - totals[0]) / 4))
+    floor = np.maximum.accumulate(relevances[::-1])[::-1]
+    scores: Floats = floor * (0.9 + 0.1 * np.exp((totals - totals[0]) / 4))
+    return scores
 
 
 def _logistic(weights: Mapping[str, float], found: Mapping[str, Floats]) -> Floats:

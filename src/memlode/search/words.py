@@ -38,7 +38,8 @@ class Matches:
         wanted = np.flatnonzero(found >= 0)
         table = np.zeros((rows.size, len(self.shares)), np.float32)
         table[found[wanted], self.terms[wanted]] = self.scores[wanted]
-        return table.take(slots[rows], axis=0)
+        shaped: Floats = table.take(slots[rows], axis=0)
+        return shaped
 
 
 def match(account: Account, index: Index, query: Query, eligible: Mask) -> Matches:
