@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import postgres
 import pytest
 from hypothesis import settings
 
@@ -29,9 +30,28 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture(scope="session")
+def server_url():
+    """A PostgreSQL server: the one in MEMLODE_TEST_POSTGRES, or else a throwaway one."""
+    if given := os.environ.get("MEMLODE_TEST_POSTGRES"):
+        yield given
+    else:
+        with postgres.throwaway() as server:
+            yield server.url
+
+
 @pytest.fixture
-def url(tmp_path):
+def postgres_url(server_url):
+    """Where a new store can be made, for what concerns only PostgreSQL."""
+    with postgres.new_store(server_url) as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request, tmp_path):
     """Where a new store can be made, on each kind of database."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres_url")
     return str(tmp_path / "store.db")
 
 

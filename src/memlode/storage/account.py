@@ -4,18 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from memlode.storage.database import OWNER_SHIFT, Connection, Database
+from memlode.storage.database import Model as Model
 
 NOBODY = -1  # the owner of a user who has never written, which matches no row
-
-
-class Model(NamedTuple):
-    """What made the store's vectors."""
-
-    name: str
-    dimensions: int
+_LOCK = (
+    "UPDATE counters SET change = change WHERE owner = (SELECT owner FROM users WHERE name = ?) RETURNING 1"
+)
 
 
 @dataclass(slots=True)
@@ -49,14 +45,18 @@ def reading(database: Database, user: str) -> Iterator[Account]:
 @contextmanager
 def writing(database: Database, user: str) -> Iterator[Account]:
     """The user's account, created if need be, with other writers to it kept waiting."""
-    with database.write() as sql:
-        _lock(sql, user)
-        account = _read(sql, user)
-        yield account
-        sql.run(
-            "UPDATE counters SET change = ?, passages = ?, pending = ? WHERE owner = ?",
-            *(account.change, account.passages, account.pending, account.owner),
-        )
+    while True:
+        with database.write() as sql:
+            if not sql.run(_LOCK, user):
+                _create(sql, user)  # in a transaction of its own, so that a long first write holds up nobody
+                continue
+            account = _read(sql, user)
+            yield account
+            sql.run(
+                "UPDATE counters SET change = ?, passages = ?, pending = ? WHERE owner = ?",
+                *(account.change, account.passages, account.pending, account.owner),
+            )
+            return
 
 
 def users(sql: Connection) -> list[str]:
@@ -75,14 +75,15 @@ def _read(sql: Connection, user: str) -> Account:
     return Account(sql, user, *counters, epoch, model and Model(model, dimensions), datetime.now(UTC))
 
 
-def _lock(sql: Connection, user: str) -> None:
-    lock = """UPDATE counters SET change = change
-              WHERE owner = (SELECT owner FROM users WHERE name = ?) RETURNING owner"""
-    while not sql.run(lock, user):
-        # Two new users can reach for the same owner; the one who loses goes round again.
-        for (owner,) in sql.run(
-            """INSERT INTO users (name, owner) VALUES (?, (SELECT coalesce(max(owner) + 1, 0) FROM users))
-               ON CONFLICT DO NOTHING RETURNING owner""",
-            user,
-        ):
-            sql.run("INSERT INTO counters VALUES (?, ?, 0, 0)", owner, owner << OWNER_SHIFT)
+def _create(sql: Connection, user: str) -> None:
+    sql.run("UPDATE store SET format = format")  # takes turns with other new users, and a change of model
+    sql.run(
+        """INSERT INTO users (name, owner) VALUES (?, (SELECT coalesce(max(owner) + 1, 0) FROM users))
+           ON CONFLICT DO NOTHING""",
+        user,
+    )
+    sql.run(
+        f"""INSERT INTO counters SELECT owner, owner << {OWNER_SHIFT}, 0, 0 FROM users WHERE name = ?
+            ON CONFLICT DO NOTHING""",
+        user,
+    )

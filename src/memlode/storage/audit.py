@@ -6,8 +6,6 @@ Each `*_faults` function counts what is wrong, by description. A count of zero i
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from memlode.storage import changes, encoding, lookup, migrations, passages, vectors
 from memlode.storage.account import Account
 from memlode.storage.database import Connection, Row
@@ -204,19 +202,15 @@ def _true_counters(account: Account) -> tuple[int, int, int]:
 def _bad_vectors(account: Account) -> set[int]:
     having, coded = _numbers(account, "vectors"), _numbers(account, "codes")
     bad = (having ^ coded) | (having & _numbers(account, "pending"))
-    both, dimensions = sorted(having & coded), account.model.dimensions if account.model else None
+    both = sorted(having & coded)
     for start in range(0, len(both), _BATCH):
         batch = both[start : start + _BATCH]
-        rows = account.sql.run(
-            """SELECT v.number, v.vector, c.code FROM vectors v CROSS JOIN codes c
-               WHERE v.owner = ? AND v.number = ANY(?) AND c.owner = v.owner AND c.number = v.number
-                 AND length(v.vector) = ?""",
-            *(account.owner, batch, dimensions),
-        )
-        found = np.frombuffer(b"".join(row[1] for row in rows), np.int8).reshape(-1, dimensions or 1)
+        numbers, found = vectors.fetch(account, batch)
+        sql = "SELECT number, code FROM codes WHERE owner = ? AND number = ANY(?)"
+        codes = dict(account.sql.run(sql, account.owner, batch))
         bad |= set(batch) - {
             number
-            for (number, vector, code), signs in zip(rows, vectors.sign_codes(found), strict=True)
-            if any(vector) and code == number.to_bytes(8, "little") + signs.tobytes()
+            for number, vector, signs in zip(numbers.tolist(), found, vectors.sign_codes(found), strict=True)
+            if vector.any() and codes[number] == number.to_bytes(8, "little") + signs.tobytes()
         }
     return bad

@@ -1,20 +1,32 @@
 """The seam between the shared SQL and one kind of database.
 
-Shared SQL marks its parameters with `?`, and passes a list as `column = ANY(?)`.
+Shared SQL marks its parameters with `?`, and passes a list as `column = ANY(?)`. A statement that
+returns rows starts with SELECT or WITH, or has RETURNING. Any other may fail only later in its transaction.
 """
 
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memlode.model.errors import StoreError
+
 Row = tuple[Any, ...]
 Numbers = NDArray[np.int64]
+Quantised = NDArray[np.int8]
 
 OWNER_SHIFT = 40  # an owner's numbers start at owner << OWNER_SHIFT
+LOCK_TIMEOUT = 60.0  # seconds that a write waits for another
+
+
+class Model(NamedTuple):
+    """What made the store's vectors."""
+
+    name: str
+    dimensions: int
 
 
 class Connection(Protocol):
@@ -24,6 +36,9 @@ class Connection(Protocol):
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
 
+    def script(self, sql: str) -> None:
+        """Run statements that define tables."""
+
     def index_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
         """Make new passages, each a number and its terms, findable by `postings`."""
 
@@ -31,6 +46,14 @@ class Connection(Protocol):
 
     def postings(self, owner: int, terms: Sequence[str]) -> list[Numbers]:
         """For each term, the numbers of the passages that have it, ascending."""
+
+    def add_vectors(self, owner: int, numbers: list[int], vectors: Quantised) -> None: ...
+
+    def vectors(self, owner: int, numbers: list[int], dimensions: int) -> tuple[Numbers, Quantised]:
+        """Those of the passages that have a vector of this size, and their vectors."""
+
+    def nearest(self, owner: int, model: Model, query: Quantised, count: int) -> Numbers | None:
+        """Up to 1,000 passages near the query, from an index of vectors. None while there is no such index."""
 
 
 class Database(Protocol):
@@ -54,6 +77,13 @@ class Database(Protocol):
 
 
 def connect(location: str | os.PathLike[str]) -> Database:
-    from memlode.storage.sqlite import SQLite
+    named = os.fspath(location)
+    if not named.startswith(("postgresql://", "postgres://")):
+        from memlode.storage.sqlite import SQLite
 
-    return SQLite(os.fspath(location))
+        return SQLite(named)
+    try:
+        from memlode.storage.postgres import Postgres
+    except ImportError as error:
+        raise StoreError("PostgreSQL needs its driver: run `pip install 'memlode[postgres]'`") from error
+    return Postgres(named)

@@ -38,7 +38,7 @@ def indexed(account: Account, places: Sequence[Place] | None) -> list[Indexed]:
         """SELECT m.key, m.scope, count(p.number), count(c.number) FROM memories m
            LEFT JOIN passages p ON p.owner = m.owner AND p.memory = m.number
            LEFT JOIN codes c ON c.owner = p.owner AND c.number = p.number
-           WHERE m.owner = ? AND m.number = ANY(?) GROUP BY m.number, m.key, m.scope""",
+           WHERE m.owner = ? AND m.number = ANY(?) GROUP BY m.owner, m.number, m.key, m.scope""",
         *(account.owner, [head.number for head in heads(account, places)]),
     )
     return sorted(map(Indexed._make, rows))

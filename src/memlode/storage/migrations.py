@@ -28,7 +28,7 @@ def migrate(sql: Connection, found: int, dialect: str, words: Mapping[str, str])
         scripts = sorted((Path(__file__).parent / "schema" / str(number)).glob("*.sql"))
         for suffixes in ([".sql"], [f".{dialect}", ".sql"]):
             for script in (each for each in scripts if each.suffixes == suffixes):
-                sql.run(Template(script.read_text(encoding="utf-8")).safe_substitute(words))
+                sql.script(Template(script.read_text(encoding="utf-8")).safe_substitute(words))
     if found == 0:
         sql.run("INSERT INTO store (format, epoch) VALUES (0, ?)", new_epoch())
     sql.run("UPDATE store SET format = ?", FORMAT)

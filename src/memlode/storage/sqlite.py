@@ -17,10 +17,9 @@ import numpy as np
 
 from memlode.model.errors import InvalidInput, StoreError
 from memlode.storage import migrations
-from memlode.storage.database import OWNER_SHIFT, Numbers, Row
+from memlode.storage.database import LOCK_TIMEOUT, OWNER_SHIFT, Model, Numbers, Quantised, Row
 
 APPLICATION_ID = int.from_bytes(b"Mlod")
-LOCK_TIMEOUT = 60.0  # seconds that a write waits for another
 _LOG_STEP = 12_000_000  # bytes that the log may grow between attempts to empty it
 _MANY = 128  # passages; to take out more, rewriting the index of terms is quicker than editing it
 
@@ -30,6 +29,7 @@ _WORDS = {
     "numbered": "PRIMARY KEY (number)",
     "clustered": "WITHOUT ROWID",
     "bytes": "BLOB",
+    "vector": "BLOB",
 }
 _PRAGMAS = """
     PRAGMA synchronous = FULL;
@@ -73,6 +73,9 @@ class SQLiteConnection:
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self.raw.executemany(sql, rows)
 
+    def script(self, sql: str) -> None:
+        self.run(sql)
+
     def index_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
         self.run_many("INSERT INTO postings (rowid, terms) VALUES (?, ?)", passages)
 
@@ -92,6 +95,23 @@ class SQLiteConnection:
         first, last = owner << OWNER_SHIFT, (owner + 1) << OWNER_SHIFT
         listed = (self.raw.execute(sql, (_quoted(term), first, last)).get for term in terms)
         return [np.fromstring(numbers or "", dtype=np.int64, sep=",") for numbers in listed]
+
+    def add_vectors(self, owner: int, numbers: list[int], vectors: Quantised) -> None:
+        self.run_many(
+            "INSERT INTO vectors VALUES (?, ?, ?)",
+            [(owner, number, row.tobytes()) for number, row in zip(numbers, vectors, strict=True)],
+        )
+
+    def vectors(self, owner: int, numbers: list[int], dimensions: int) -> tuple[Numbers, Quantised]:
+        sql = "SELECT number, vector FROM vectors WHERE owner = ? AND number = ANY(?) AND length(vector) = ?"
+        rows = self.run(sql, owner, numbers, dimensions)
+        found, packed = zip(*rows, strict=True) if rows else ((), ())
+        return np.array(found, np.int64), np.frombuffer(b"".join(packed), np.int8).reshape(
+            len(rows), dimensions
+        )
+
+    def nearest(self, owner: int, model: Model, query: Quantised, count: int) -> None:
+        """A file has no index of vectors."""
 
     def _names_a_page(self, passages: Sequence[tuple[int, str]]) -> bool:
         """Whether a term that only these passages have names a page: secure-delete would leave it there."""

@@ -12,7 +12,8 @@ import apsw
 from memlode.model.errors import Conflict, InvalidInput, NotFound, StoreError
 from memlode.model.records import Progress
 from memlode.storage import migrations
-from memlode.storage.sqlite import APPLICATION_ID, LOCK_TIMEOUT, SQLite
+from memlode.storage.database import LOCK_TIMEOUT
+from memlode.storage.sqlite import APPLICATION_ID, SQLite
 from memlode.storage.sqlite_audit import SUFFIXES, damage
 
 _STEP = 8_192  # pages

@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memlode.storage.account import Account, Model
-from memlode.storage.database import Connection, Numbers
-
-Quantised = NDArray[np.int8]
+from memlode.storage.database import Connection, Numbers, Quantised
 
 
 def quantise(vectors: NDArray[np.float32]) -> Quantised:
@@ -70,12 +68,7 @@ def inherit(account: Account, donors: Mapping[int, int | None]) -> None:
 
 def fetch(account: Account, numbers: list[int]) -> tuple[Numbers, Quantised]:
     """Those of the passages that have a vector, and their vectors."""
-    rows = account.sql.run(
-        "SELECT number, vector FROM vectors WHERE owner = ? AND number = ANY(?)", account.owner, numbers
-    )
-    found, vectors = zip(*rows, strict=True) if rows else ((), ())
-    dimensions = account.model.dimensions if account.model else 0
-    return np.array(found, np.int64), np.frombuffer(b"".join(vectors), np.int8).reshape(len(rows), dimensions)
+    return account.sql.vectors(account.owner, numbers, account.model.dimensions if account.model else 0)
 
 
 def remove(account: Account, numbers: list[int]) -> None:
@@ -107,10 +100,7 @@ def _dequeue(account: Account, numbers: list[int]) -> list[int]:
 
 
 def _insert(account: Account, numbers: list[int], vectors: Quantised) -> None:
-    account.sql.run_many(
-        "INSERT INTO vectors (owner, number, vector) VALUES (?, ?, ?)",
-        [(account.owner, number, row.tobytes()) for number, row in zip(numbers, vectors, strict=True)],
-    )
+    account.sql.add_vectors(account.owner, numbers, vectors)
     account.sql.run_many(
         "INSERT INTO codes VALUES (?, ?, ?)",
         [

@@ -152,11 +152,11 @@ CREATE TABLE pending (
     $numbered
 );
 
--- One signed byte for each dimension.
+-- A whole number from -127 to 127 for each dimension.
 CREATE TABLE vectors (
     owner BIGINT NOT NULL,
     number $number NOT NULL,
-    vector $bytes NOT NULL,
+    vector $vector NOT NULL,
     $numbered
 );
 
