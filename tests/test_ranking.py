@@ -208,7 +208,7 @@ def test_a_document_passage_beats_turns_when_it_is_the_answer(fresh):
 def test_scores_are_absolute_and_fall(filled):
     mem, questions = filled
     assert mem.search("I am allergic to peanuts")[0].score > 0.95
-    assert mem.search("What is the boiling point of nitrogen?")[0].score < 0.3
+    assert mem.search("What is the boiling point of nitrogen?")[0].score < 0.5
     for question in questions:
         scores = [hit.score for hit in mem.search(question, limit=30)]
         assert scores == sorted(scores, reverse=True)

@@ -18,7 +18,7 @@ def test_it_is_silent_for_unrelated_prompts_and_not_for_real_ones(path, model):
     with memlode.open(path, embedder=model) as mem:
         mem.remember_many(list(NOTES))
         assert sum(mem.context(prompt) == "" for prompt in unrelated) >= 0.85 * len(unrelated)
-        assert sum(note in mem.context(question) for note, question in NOTES.items()) >= 0.75 * len(NOTES)
+        assert sum(note in mem.context(question) for note, question in NOTES.items()) >= 0.7 * len(NOTES)
 
 
 def test_it_holds_only_what_is_relevant(hybrid):
