@@ -11,11 +11,11 @@ from memlode.model.fields import MAX_CONTENT, check_fields
 from memlode.model.records import FIELDS, Hit, Kind, Memory
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_LARGEST = 2**62  # of a version or position: a database's integers have room to count on from it
+_LARGEST = 2**31  # of a version or position: the index keeps 32 bits, and must be able to count on
 _KNOWN = frozenset(FIELDS)
 _REQUIRED = ("id", "content", "scope", "at", "created_at", "updated_at", "namespace")
 _NAMES = ("agent", "workspace", "session", "namespace")
-_OF_A_HIT = ("passage", "lines", "score", "signals")
+_OF_A_HIT = ("passage", "lines", "score", "signals", "evidence", "path")
 
 
 def memory_from(data: object, *, user: str) -> Memory:
@@ -43,7 +43,7 @@ def memory_from(data: object, *, user: str) -> Memory:
 def hit_from(data: object, *, user: str) -> Hit:
     """The hit. A document's hit carries only its passage, so that is also its memory's content."""
     given = dict(_mapping("a hit", data))
-    passage, lines, score, signals = (given.pop(name, None) for name in _OF_A_HIT)
+    passage, lines, score, signals, evidence, _ = (given.pop(name, None) for name in _OF_A_HIT)
     if not isinstance(lines, list | tuple) or len(lines) != 2:
         raise InvalidInput(f"lines must be a first and a last line, not {values.shown(lines)}")
     first = _count("the first line", lines[0], 1)
@@ -52,9 +52,8 @@ def hit_from(data: object, *, user: str) -> Hit:
         passage=values.text("passage", passage, MAX_CONTENT),
         lines=(first, _count("the last line", lines[1], first)),
         score=values.fraction("score", score),
-        signals={
-            values.name("a signal", name): _signal(v) for name, v in _mapping("signals", signals).items()
-        },
+        signals=_signals("signals", signals),
+        evidence=_signals("evidence", evidence),
     )
 
 
@@ -91,6 +90,10 @@ def _count(field: str, value: object, minimum: int) -> int:
     if (count := values.integer(field, value, minimum)) > _LARGEST:
         raise InvalidInput(f"{field} is too large")
     return count
+
+
+def _signals(noun: str, value: object) -> dict[str, float]:
+    return {values.name("a signal", name): _signal(v) for name, v in _mapping(noun, value).items()}
 
 
 def _signal(value: object) -> float:

@@ -1,7 +1,8 @@
-"""Finding origins by the hash that they start with."""
+"""Which origins a store has met, by the whole origin or by the hash that it starts with."""
 
 from collections.abc import Iterable
 
+from memlode.storage import lookup
 from memlode.storage.account import Account
 
 _AT_ONCE = 500
@@ -26,3 +27,12 @@ def starting_with(account: Account, hashes: Iterable[str]) -> list[str]:
 
 def add_repeat(account: Account, origin: str) -> None:
     account.sql.run("INSERT INTO repeats VALUES (?, ?) ON CONFLICT DO NOTHING", account.owner, origin)
+
+
+def known(account: Account, origins: Iterable[str]) -> set[str]:
+    """Those of the origins that are stored, were once, or only repeated a memory."""
+    listed = list(origins)
+    repeats = account.sql.run(
+        "SELECT origin FROM repeats WHERE owner = ? AND origin = ANY(?)", account.owner, listed
+    )
+    return lookup.known_origins(account, listed) | {origin for (origin,) in repeats}

@@ -30,7 +30,7 @@ def read_message(given: object, zone: tzinfo) -> Message:
     role = values.name("role", given.get("role") or "tool").strip().lower()
     role = _ROLES.get(role, role)
     # Half an emoji or a NUL from a terminal is no reason to lose a message.
-    text = storable(_text(given.get("content")))
+    text = storable(text_of(given.get("content")))
     return Message(role, given.get("name") or role, text, _time(given, zone), bool(given.get("automated")))
 
 
@@ -38,7 +38,7 @@ def storable(text: str) -> str:
     return text.encode(errors="replace").decode().replace("\0", "").replace("\r\n", "\n")
 
 
-def _text(content: object) -> str:
+def text_of(content: object) -> str:
     """The words, without tool calls and results, reasoning or media."""
     if content is None or isinstance(content, str):
         return content or ""
