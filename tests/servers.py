@@ -1,4 +1,4 @@
-"""Real servers on loopback. Import the `server` fixture, or start one with `serving` or `serving_process`."""
+"""Real servers on loopback. Take the fixture with `server = servers.server`, or start one with `serving`."""
 
 import os
 import re
@@ -86,3 +86,15 @@ def server(url):
     """A server that searches by keywords only."""
     with serving(url) as started:
         yield started
+
+
+def call_tool(client, name, arguments, **place):
+    """An MCP tool's result. With no sessions, there need be no handshake."""
+    call = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": name, "arguments": arguments},
+    }
+    reply = client.post("/mcp", params=place, json=call, headers={"Accept": "application/json"})
+    return reply.raise_for_status().json()["result"]

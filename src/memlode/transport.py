@@ -4,8 +4,10 @@ import ipaddress
 import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from datetime import date, timedelta
 from email.utils import parsedate_to_datetime
+from numbers import Integral, Real
 from typing import Any, Self
 
 import httpx2
@@ -168,7 +170,23 @@ class Transport:
 
 def encoded(value: object) -> bytes:
     """As JSON. Half a surrogate pair becomes its escape, for the reader to judge."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+    try:
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_plain)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInput(f"it can't be sent as JSON: {error}") from None
+    return text.encode(errors="backslashreplace")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value)
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    raise TypeError(f"it holds a value of type {type(value).__name__}")
 
 
 def retry_after(response: httpx2.Response) -> float | None:

@@ -4,10 +4,13 @@ A route needs a key, and unless it is a GET, a key that may write. `public` and 
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
 
 from fastapi import Depends, Query, Request, Security
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.security import HTTPBearer
 
 from memlode.client import Memlode
@@ -16,8 +19,11 @@ from memlode.features.keys import Key
 from memlode.interfaces.server.metrics import Metrics
 from memlode.interfaces.server.settings import ServerSettings
 from memlode.model import values
+from memlode.model.errors import InvalidInput
 from memlode.model.identity import DEFAULT, Identity
 from memlode.transport import Refused
+
+_ZONES = available_timezones()  # listed now, as it reads a folder
 
 _Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
 
@@ -84,6 +90,7 @@ CallersKey = Annotated[Key, Depends(_key)]
 
 
 async def _caller(
+    request: Request,
     service: Shared,
     key: CallersKey,
     agent: Annotated[str | None, Query(description="Act as this agent.")] = None,
@@ -92,9 +99,24 @@ async def _caller(
     namespace: Annotated[str | None, Query(description="Act in this namespace.")] = None,
     shared: Annotated[bool, Query(description="For a group chat: see nothing personal.")] = False,
     everything: Annotated[bool, Query(description="See all that the user has, in any place.")] = False,
+    timezone: Annotated[str | None, Query(description="For days, and times with no offset.")] = None,
 ) -> Memlode:
+    # A misspelt workspace would otherwise mean the global scope.
+    known = [each.alias for each in get_flat_params(request.scope["route"].dependant)]
+    for name in request.query_params:
+        values.choice("parameter", name, known)
+    store = service.store if timezone is None else _in_zone(service.store, timezone)
     place = {"agent": agent, "workspace": workspace, "session": session, "namespace": namespace}
-    return acting(service.store, key, **place, shared=shared, everything=everything)
+    return acting(store, key, **place, shared=shared, everything=everything)
+
+
+def _in_zone(store: Store, name: str) -> Store:
+    """The same database and caches, with the caller's calendar."""
+    if name not in _ZONES:
+        raise InvalidInput(f"unknown time zone {values.shown(name)}; use a name like Europe/Oslo")
+    view = copy(store)
+    view.zone = ZoneInfo(name)
+    return view
 
 
 async def _owner(service: Shared, key: CallersKey) -> Memlode:

@@ -14,7 +14,7 @@ import memlode
 from memlode import config
 from memlode.client import Memlode
 from memlode.features import keys
-from memlode.interfaces.server import replies, routes, upkeep
+from memlode.interfaces.server import replies, routes, shapes, upkeep
 from memlode.interfaces.server.access import Service
 from memlode.interfaces.server.gate import Gate, rules_of
 from memlode.interfaces.server.metrics import Metrics
@@ -56,7 +56,7 @@ def create_app(
     names = sorted(found.name for found in pkgutil.iter_modules(routes.__path__))
     modules = [import_module(f"{routes.__name__}.{name}") for name in names if not name.startswith("_")]
     for module in modules:
-        app.include_router(module.router)
+        app.include_router(module.router, responses={"4XX": {"model": shapes.Failure}})
     app.state.service = service
     app.state.rules = [rule for module in modules for rule in rules_of(module)]
     app.add_middleware(Gate, service=service, rules=app.state.rules)

@@ -2,7 +2,9 @@
 
 import logging
 import math
+from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -57,7 +59,7 @@ def of_error(request: Request, error: MemlodeError) -> Reply:
 async def handle(request: Request, error: Exception) -> Reply:
     """For the errors in HANDLED."""
     if isinstance(error, RequestValidationError):
-        error = InvalidInput(_first_fault(error))
+        error = InvalidInput(_unreadable(error))
     if isinstance(error, HTTPException):
         if isinstance(error.__cause__, MemlodeError):  # raised while the body was being read
             return of_error(request, error.__cause__)
@@ -70,12 +72,16 @@ async def handle(request: Request, error: Exception) -> Reply:
 HANDLED = (MemlodeError, RequestValidationError, HTTPException)
 
 
-def _first_fault(error: RequestValidationError) -> str:
-    """One line, and without the input, which may be megabytes."""
+def first_fault(fault: Mapping[str, Any], *, skip: int = 1) -> str:
+    """One of pydantic's complaints on one line, and without the input, which may be megabytes."""
+    where = ".".join(map(str, fault["loc"][skip:] or fault["loc"]))
+    return f"{values.shown(where)}: {fault['msg']}" if where else str(fault["msg"])
+
+
+def _unreadable(error: RequestValidationError) -> str:
     fault = error.errors()[0]
     if fault["type"] == "json_invalid":
         return f"the body is not valid JSON: {fault['ctx']['error']}"
     if isinstance(error.body, bytes):
         return "the body must be JSON, sent with Content-Type: application/json"
-    where = ".".join(map(str, fault["loc"][1:] or fault["loc"]))
-    return f"{values.shown(where)}: {fault['msg']}"
+    return first_fault(fault)
