@@ -358,3 +358,35 @@ def test_the_demo_answers_its_questions(monkeypatch):
     for answer, expected in zip(answers, ["Argo", "PostgreSQL", "fifty items", "Norway"], strict=True):
         assert expected in answer
     assert "Jenkins" not in printed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- Check mail",
+        "- [ ] one\n- [ ] two",
+        "-5",
+        "---\ntitle: x\n---",
+        "-n is the limit",
+        "--force is banned here",
+    ],
+)
+def test_text_may_start_with_a_dash(text):
+    assert data("docs", "write", "HEARTBEAT.md", text)["content"] == text
+    assert data("docs", "append", "list.md", text, "--scope", "global")["content"] == text
+    assert text.split("\n")[0] in data("docs", "log", text)["content"]
+    run("rules", "set", text)
+    assert data("rules", "show")["content"] == text
+    saved = data("remember", "--tag", "ops", text)
+    assert saved["content"] == text
+    assert data("edit", saved["id"], text, "zebra")["content"] == f"{text} zebra"
+    assert contents("search", "-n", "1", text, "zebra") == [f"{text} zebra"]
+
+
+@pytest.mark.parametrize("slip", ["--jsno", "-json", "---json", "-x", "--tga=two words", "--tag ops"])
+def test_a_mistyped_option_is_never_text(slip):
+    for arguments in (["remember", "a fact"], ["remember"], ["docs", "write", "a.md"], ["rules", "set"]):
+        assert "No such option" in error(*arguments, slip, status=2)
+    assert contents("list") == contents("docs", "list") == []
+    run("remember", "--", slip)
+    assert contents("list") == [slip]

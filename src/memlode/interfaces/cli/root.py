@@ -14,6 +14,7 @@ from typer.main import get_command, get_group
 
 from memlode import MemlodeError, __version__
 from memlode.interfaces.cli import commands, options, output
+from memlode.interfaces.cli.dashes import allow_dashed_text
 from memlode.interfaces.cli.quick import quicken
 
 
@@ -75,6 +76,7 @@ def _load(name: str, module_name: str) -> Command:
         command = get_command(holder)
     for declaration in (*getattr(module, "OPTIONS", ()), options.common):
         options.add(command, declaration)
+    allow_dashed_text(command)
     quicken(command)
     return command
 
