@@ -24,6 +24,15 @@ def is_configured() -> bool:
     return bool(os.getenv("OPENAI_BASE_URL") or os.getenv("OPENAI_API_KEY"))
 
 
+def address_and_key(base_url: str | None, api_key: str | None) -> tuple[str, str]:
+    """Where a request goes, and its key. OPENAI_API_KEY goes only to the default address."""
+    usual = (os.getenv("OPENAI_BASE_URL") or OPENAI_URL).strip().rstrip("/")
+    url = (base_url or usual).strip().rstrip("/")
+    if api_key is None and url == usual:
+        api_key = os.getenv("OPENAI_API_KEY")
+    return url, (api_key or "").strip()
+
+
 class OpenAIEmbedder:
     """A model behind an OpenAI-compatible endpoint.
 
@@ -46,11 +55,7 @@ class OpenAIEmbedder:
             raise InvalidInput("name the endpoint's model, as in openai:text-embedding-3-small")
         if batch_size < 1 or (dimensions is not None and dimensions < 1):
             raise InvalidInput("batch_size and dimensions must be at least 1")
-        usual_url = (os.getenv("OPENAI_BASE_URL") or OPENAI_URL).strip().rstrip("/")
-        self._url = (base_url or usual_url).strip().rstrip("/")
-        if api_key is None and self._url == usual_url:
-            api_key = os.getenv("OPENAI_API_KEY")
-        self._key = (api_key or "").strip()
+        self._url, self._key = address_and_key(base_url, api_key)
         if not (self._key.isascii() and self._key.isprintable()):
             raise InvalidInput("the API key holds a character that can't be sent: copy it again")
         self._options: dict[str, object] = {"model": model, "encoding_format": "float"}

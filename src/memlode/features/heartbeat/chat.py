@@ -1,12 +1,11 @@
 """The runner that asks an OpenAI-compatible /chat/completions endpoint."""
 
-import os
 import re
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING
 
 from memlode.embedding.base import one_line
-from memlode.embedding.endpoint import OPENAI_URL
+from memlode.embedding.endpoint import OPENAI_URL, address_and_key
 from memlode.features.heartbeat.records import Failure
 from memlode.model import values
 
@@ -35,7 +34,9 @@ class ChatEndpoint:
         """One try: the heartbeat's own backing off is the retry."""
         import httpx2
 
-        base, key = self._address_and_key()
+        base, key = address_and_key(self.base_url, self.api_key)
+        if base == OPENAI_URL and not key:
+            raise Failure("the chat endpoint needs a key: set OPENAI_API_KEY, or base_url for another server")
         body = {"model": self.model, "messages": [{"role": "user", "content": prompt}]}
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
@@ -50,14 +51,6 @@ class ChatEndpoint:
             cause = type(error).__name__
             raise Failure(f"can't reach the chat endpoint ({cause}); check base_url and the key") from None
         return _answer(response, [key, url.password, *url.params.values()])
-
-    def _address_and_key(self) -> tuple[str, str]:
-        usual = (os.getenv("OPENAI_BASE_URL") or OPENAI_URL).strip().rstrip("/")
-        base = (self.base_url or usual).strip().rstrip("/")
-        key = (self.api_key or (os.getenv("OPENAI_API_KEY", "") if base == usual else "")).strip()
-        if base == OPENAI_URL and not key:
-            raise Failure("the chat endpoint needs a key: set OPENAI_API_KEY, or base_url for another server")
-        return base, key
 
 
 def _answer(response: "httpx2.Response", secrets: list[str]) -> str:
