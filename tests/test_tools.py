@@ -222,7 +222,8 @@ def test_remember_names_a_rival_by_meaning(hybrid):
     tools = Tools(hybrid)
     rival, _ = hybrid.remember_many(["The user prefers dark mode in the editor", "Invoices go out monthly"])
     assert model_loaded(hybrid, wait=60)
-    assert ids(tools.remember("The user prefers a light theme in the editor"))[1:] == [rival.short_id]
+    assert ids(tools.remember("The user prefers short commit messages"))[1:] == []
+    assert ids(tools.remember("The user prefers a light theme in the editor"))[1] == rival.short_id
 
 
 def test_remember_names_a_rival_by_words_while_the_embedder_is_stuck(url):

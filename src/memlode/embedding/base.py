@@ -64,6 +64,10 @@ class Lazy(Generic[T]):
         self._retry_at = 0.0
         self._pause = FIRST_PAUSE
 
+    @property
+    def ready(self) -> bool:
+        return self._value is not None
+
     def get(self) -> T:
         if self._value is not None:
             return self._value

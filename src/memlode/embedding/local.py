@@ -1,6 +1,7 @@
 """The embedder that runs an ONNX sentence model in this process."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -48,6 +49,7 @@ class OnnxEmbedder:
         self._file = None if (model, file) == (DEFAULT_MODEL, USUAL_GRAPHS[0]) else file
         self._threads = threads or min(MOST_THREADS, os.cpu_count() or 1)
         self._loaded = Lazy(self._load)
+        self._loading: threading.Thread | None = None
         self.name = f"{self._model}#{self._file}" if self._file else str(self._model)
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
@@ -62,6 +64,24 @@ class OnnxEmbedder:
             block = rows[start : start + 1024]
             block[:] = checked_vectors(block, len(block), self.name)
         return rows
+
+    def ready(self, wait: float, *, report: Callable[[EmbeddingError], None]) -> bool:
+        """Whether the model is loaded within `wait` seconds. If not, it goes on loading in the background."""
+
+        def load() -> None:
+            try:
+                self._loaded.get()
+            except EmbeddingError as error:
+                report(error)
+
+        if not self._loaded.ready:
+            if not ((thread := self._loading) and thread.is_alive()):
+                # No daemon: one that is inside the model's native code aborts the interpreter's exit.
+                thread = threading.Thread(target=load, daemon=False)
+                thread.start()
+                self._loading = thread
+            thread.join(wait)
+        return self._loaded.ready
 
     def token_vectors(self, texts: Sequence[str], *, query: bool = False) -> Iterator[Vectors]:
         """For each text, a row of unit length per token of its own. Unreadable text has no rows."""
