@@ -27,6 +27,9 @@ _COMMENT = r"(?s)<!--.*?(-->|\Z)"
 _HEADING = r"(?m)^[ \t]*#{1,6}(?:[ \t].*)?$|^.+\n=+[ \t]*$"
 _BARE_MARKUP = r"(?:[-*+_>\s]|[0-9]+[.)]|\[[ xX]?\])*+(?:(?:```|~~~)[`~]*\w*\s*)?"
 _TOKEN_AT_AN_END = rf"\A(?:<\w+>|[\W_])*+{TOKEN}(?!_*[^\W_])|(?<!\w)_*+{TOKEN}(?:</\w+>|[\W_])*+\Z"
+_TOKEN_WITHHELD = (
+    rf"(?i:\b(?:not|no|cannot)|n['’]t)(?: (?:a|say|reply|send|return|answer)\w*(?: with)?)? [`*_\"']*{TOKEN}"
+)
 
 
 def checklist(document: str) -> str:
@@ -60,6 +63,7 @@ def alert(reply: object) -> str | None:
     text = reply.replace("\0", "").encode(errors="replace").decode("utf-8-sig").strip()
     if not text:
         raise Failure("the runner's reply was empty")
-    if len(text) <= len(TOKEN) + 1 + SHORT_REPLY and re.search(_TOKEN_AT_AN_END, text):
+    short = len(text) <= len(TOKEN) + 1 + SHORT_REPLY
+    if short and re.search(_TOKEN_AT_AN_END, text) and not re.search(_TOKEN_WITHHELD, text):
         return None
     return block.shortened(redact(text)[0], MAX_ALERT)
