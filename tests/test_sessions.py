@@ -169,3 +169,10 @@ def test_forgetting_leaves_no_text_in_session_state(mem, url):
         mem.forget(memory.id)
     assert kept.kind == "note"
     assert not any(b"zebrawood" in path.read_bytes() for path in Path(url).parent.glob("store.db*"))
+
+
+def test_an_unedited_template_is_not_recalled(mem):
+    mem.docs.init()
+    assert ask(talk(mem), "time zone preferences") == ""
+    mem.docs.append("USER.md", "Her time zone is Europe/Oslo")
+    assert "Oslo" in ask(talk(mem, "s2"), "time zone preferences")

@@ -17,6 +17,7 @@ from memlode.features import block, briefing, recall, sessions
 from memlode.features.capture import Captured, CaptureSettings, capture, wording
 from memlode.features.capture.cleaning import cleaned
 from memlode.features.capture.messages import storable
+from memlode.features.documents.templates import TEMPLATES
 from memlode.model.identity import Identity
 from memlode.model.records import Hit
 from memlode.storage import sessions as rows
@@ -96,7 +97,7 @@ class Conversation:
         budget, found = min(self._recall.budget, room), recall.Recalled("", [])
         while budget > 0:
             found = recall.recall(
-                self._store, self._caller, query, budget=budget, skip=lambda hit: self._has(hit, state, query)
+                self._store, self._caller, query, budget=budget, skip=lambda hit: self._old(hit, state, query)
             )
             budget = _smaller(budget, found.block, room)
         marks = (_mark(block.entry(hit.memory, hit.passage, self._store.zone)) for hit in found.hits)
@@ -153,9 +154,11 @@ class Conversation:
             undated=undated,
         )
 
-    def _has(self, hit: Hit, state: _State, prompt: str) -> bool:
-        """Whether the agent's context holds this: it was given, or said here since the last compaction."""
+    def _old(self, hit: Hit, state: _State, prompt: str) -> bool:
+        """Whether this is no news: an unedited template, or given or said here since the last compaction."""
         memory = hit.memory
+        if memory.content == TEMPLATES.get(memory.key or ""):
+            return True
         said = (memory.kind == "turn" or memory.origin) and memory.version == 1
         said_here = said and self._key and memory.session == self._key
         if (said_here and micros(memory.at) >= state.cleared_at) or (
