@@ -10,8 +10,9 @@ PIP := -m pip --quiet --disable-pip-version-check
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
 
+# Runs on PostgreSQL too: the server in MEMLODE_TEST_POSTGRES, or else a throwaway one from micromamba.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -rfEs
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

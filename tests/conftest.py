@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import postgres
+import postgres_server
 import pytest
 from hypothesis import settings
 
@@ -36,14 +36,14 @@ def server_url():
     if given := os.environ.get("MEMLODE_TEST_POSTGRES"):
         yield given
     else:
-        with postgres.throwaway() as server:
+        with postgres_server.throwaway() as server:
             yield server.url
 
 
 @pytest.fixture
 def postgres_url(server_url):
     """Where a new store can be made, for what concerns only PostgreSQL."""
-    with postgres.new_store(server_url) as url:
+    with postgres_server.new_store(server_url) as url:
         yield url
 
 

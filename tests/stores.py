@@ -87,6 +87,17 @@ def on_disk(path):
     return subprocess.run(["cat", *path.parent.glob(f"{path.name}*")], capture_output=True, check=True).stdout
 
 
+def all_stored(url):
+    """The bytes of a store's files or, on PostgreSQL, of its rows."""
+    if "://" not in url:
+        return on_disk(Path(url))
+    from postgres_server import connected  # here, so that child processes don't load the driver
+
+    with connected(url) as raw:
+        tables = raw.execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema").fetchall()
+        return repr([raw.execute(f"TABLE {table}").fetchall() for (table,) in tables]).encode()
+
+
 def assert_sound(path):
     """SQLite finds no damage, and all that is derived agrees with the memories."""
     with closing(apsw.Connection(str(path))) as raw:

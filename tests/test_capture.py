@@ -1,9 +1,9 @@
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from stores import all_stored
 
 import memlode
 from memlode.features.capture import capture_many, pipeline
@@ -160,7 +160,7 @@ def test_secrets_private_spans_and_blocked_messages_reach_no_file(mem, chat, url
     )
     assert reasons(captured) == ["blocked", "blocked"]
     assert (captured[0].kind, bool(captured[0].redacted)) == ("turn", True)
-    stored = b"".join(path.read_bytes() for path in Path(url).parent.glob("store.db*")).lower()
+    stored = all_stored(url).lower()
     assert b"c is a language" in stored
     assert not any(word.lower().encode() in stored for word in (token, "diagnosis", "bluebird", "12-3456"))
 

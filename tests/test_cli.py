@@ -333,7 +333,7 @@ def test_commands_import_only_what_they_need(command, monkeypatch):
     ):
         done = command(*arguments, env={"PYTHONPROFILEIMPORTTIME": 1})
         imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-        assert "apsw" in imported
+        assert len(imported & {"apsw", "psycopg"}) == 1
         assert not imported & {"onnxruntime", "tokenizers", "huggingface_hub", "rich", "pydantic", "httpx2"}
 
 

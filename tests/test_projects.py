@@ -106,6 +106,7 @@ def test_a_caller_in_a_hurry_gets_the_notes_and_the_next_gets_the_rest(anywhere,
     assert len(texts(enter_project(anywhere, repo))) == 251
 
 
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 def test_entering_a_project_usually_writes_nothing(anywhere, repo):
     enter_project(anywhere, repo).remember("one")
     with anywhere.store.database.connection() as watcher:

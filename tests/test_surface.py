@@ -21,13 +21,13 @@ def test_all_names_what_is_exported():
     assert not hasattr(memlode, "nothing")
 
 
-def test_a_store_that_needs_no_model_loads_none(url):
+def test_a_store_that_needs_no_model_loads_none(path):
     script = """
 with memlode.open(arguments[0]) as mem:
     mem.get(mem.remember("one").id), mem.list(), mem.status(), mem.context()
 print(*sys.modules.keys() & {"onnxruntime", "tokenizers", "huggingface_hub", "asyncio"})
 """
-    assert run(script, url).split() == []
+    assert run(script, path).split() == []
 
 
 @pytest.mark.parametrize("name", VERBS)

@@ -14,7 +14,7 @@ from memlode.core.store import Store
 from memlode.features import maintenance
 from memlode.model.errors import EmbeddingError, MemlodeError
 from memlode.model.records import Progress
-from memlode.storage import audit, lookup, sqlite_audit
+from memlode.storage import audit, lookup, postgres_audit, sqlite_audit
 from memlode.storage.account import Account
 from memlode.storage.sqlite import SQLite
 
@@ -101,9 +101,9 @@ def _make_private(store: Store) -> None:
             path.chmod(0o600)
 
 
-def _database(store: Store) -> Verdict | None:
+def _database(store: Store) -> Verdict:
     if not isinstance(store.database, SQLite):
-        return None
+        return "ok", store.database.location
     if faults := sqlite_audit.file_damage(store.database):
         return "fault", f"damaged: {faults[0][:200]}. If repairing doesn't mend it, restore a backup"
     return "ok", store.database.location
@@ -116,10 +116,19 @@ def _rebuild_indexes(store: Store) -> None:
             audit.renew_epoch(sql)
 
 
-def _keywords(store: Store) -> Verdict | None:
-    if not isinstance(store.database, SQLite):
+def _server(store: Store) -> Verdict | None:
+    if isinstance(store.database, SQLite):
         return None
-    if sqlite_audit.postings_agree(store.database):
+    risks = postgres_audit.risks(store.database)
+    return ("note", "; ".join(risks)) if risks else ("ok", "its settings and its pgvector are safe")
+
+
+def _keywords(store: Store) -> Verdict:
+    if isinstance(store.database, SQLite):
+        agree = sqlite_audit.postings_agree(store.database)
+    else:
+        agree = postgres_audit.postings_agree(store.database)
+    if agree:
         return "ok", "the keyword index matches the passages"
     return "fault", "the keyword index doesn't match the passages"
 
@@ -170,6 +179,7 @@ CHECKS = [
     Check("settings", _settings),
     Check("permissions", _permissions, _make_private),
     Check("database", _database, _rebuild_indexes),
+    Check("server", _server),
     Check("keywords", _keywords, maintenance.reindex),
     Check("passages", partial(_audit, audit.passage_faults, "they match the memories"), maintenance.reindex),
     Check("filters", partial(_audit, audit.filing_faults, "they match the memories"), maintenance.reindex),

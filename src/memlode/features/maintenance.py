@@ -9,7 +9,7 @@ from memlode.model import values
 from memlode.model.identity import Identity, Scope
 from memlode.model.records import Progress
 from memlode.storage import account as accounts
-from memlode.storage import audit, selection, sqlite_audit
+from memlode.storage import audit, postgres_audit, selection, sqlite_audit
 from memlode.storage.account import Account
 from memlode.storage.sqlite import SQLite
 
@@ -37,6 +37,8 @@ def reindex(store: Store, *, vectors: bool = False, progress: Progress | None = 
         try_model(store, ["A model that doesn't work must not cost the store its vectors."])
     if isinstance(store.database, SQLite):
         sqlite_audit.rebuild_postings(store.database)  # first: deleting a passage relies on them
+    else:
+        postgres_audit.rebuild_postings(store.database)
     with store.database.read() as sql:
         done, total = 0, audit.memory_count(sql)
     for user in users(store):

@@ -30,6 +30,7 @@ class Search:
     codes: Codes | None  # these two are None when there is no search by meaning
     vector: Floats | None
     by_speaker: Mask | None  # said by or about someone that the query asks for
+    near: Rows | None  # the nearest by meaning, where the database has an index for that
 
 
 def rough_scores(search: Search) -> Floats:
@@ -39,7 +40,8 @@ def rough_scores(search: Search) -> Floats:
     connected = scores > 0
     scores *= _WORDS
     if search.codes and search.vector is not None:
-        scores -= search.codes.differing_share(search.vector) * np.float32(_SIGNS)
+        among = None if search.near is None else np.append(search.near, np.flatnonzero(connected))
+        scores -= search.codes.differing_share(search.vector, among) * np.float32(_SIGNS)
         connected |= search.codes.embedded
     if query.periods:
         fit = periods.fit(passages["at"], query.periods)

@@ -14,6 +14,10 @@ Floats = NDArray[np.float32]
 _BLOCK = 32_768  # rows at a time, so that the working arrays stay in the processor's cache
 _SAMPLE = 32
 _UNKNOWN = 0.4  # taken for a row with no vector, so that it competes on its words
+_UNRELATED = 0.5
+_DEEPEST = 1_000  # the most that an index of vectors returns
+
+LARGE = 20_000  # eligible rows; fewer are always compared one by one
 
 
 class Codes:
@@ -48,17 +52,35 @@ class Codes:
             self._set(self.index.rows(numbers), codes)
         self._pending, self._change = pending, account.change
 
-    def differing_share(self, query: Floats) -> Floats:
-        """For each row, the share of its signs that differ from the query's: about a half if they are unrelated."""
-        [code], bits = vectors.sign_codes(query[None]), self._columns["bits"]
-        counts = np.empty(bits.shape[1], np.uint16)
-        for start in range(0, len(counts), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            np.add.reduce(
-                np.bitwise_count(bits[:, block] ^ code[:, None]), axis=0, dtype=np.uint16, out=counts[block]
-            )
-        shares: Floats = counts * np.float32(1 / len(query))
-        shares[~self.embedded] = _UNKNOWN
+    def nearest(
+        self, account: Account, query: Floats, eligible: Mask, count: int, memories: int
+    ) -> Rows | None:
+        """About `count` eligible rows near the query, from the database's index of vectors.
+
+        None means that all must be compared: they are few, there is no index, or it came up short.
+        """
+        size = int(np.count_nonzero(eligible))
+        if size < LARGE or not self.model or (depth := count * len(eligible) // size) > _DEEPEST:
+            return None
+        numbers = account.sql.nearest(account.owner, self.model, vectors.quantise(query[None])[0], depth)
+        if numbers is None:
+            return None
+        rows = self.index.rows(numbers)
+        rows = rows[eligible[rows]]
+        enough = (
+            len(rows) >= count // 2 and len(set(self.index.passages["memory"][rows].tolist())) >= memories
+        )
+        return rows if enough else None
+
+    def differing_share(self, query: Floats, among: Rows | None = None) -> Floats:
+        """For each row, the share of its signs that differ from the query's: a half if they are unrelated.
+
+        Rows outside `among` are taken to be unrelated.
+        """
+        if among is None:
+            return _differing(query, self._columns["bits"], self.embedded)
+        shares = np.full(self._columns.size, _UNRELATED, np.float32)
+        shares[among] = _differing(query, self._columns["bits"][:, among], self.embedded[among])
         return shares
 
     def vectors(self, account: Account, rows: Rows) -> Floats:
@@ -83,6 +105,19 @@ class Codes:
     def _set(self, rows: Rows, codes: NDArray[np.uint64]) -> None:
         self._columns["bits"][:, rows] = codes.T
         self._columns["embedded"][rows] = True
+
+
+def _differing(query: Floats, bits: NDArray[np.uint64], embedded: Mask) -> Floats:
+    [code] = vectors.sign_codes(query[None])
+    counts = np.empty(bits.shape[1], np.uint16)
+    for start in range(0, len(counts), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        np.add.reduce(
+            np.bitwise_count(bits[:, block] ^ code[:, None]), axis=0, dtype=np.uint16, out=counts[block]
+        )
+    shares: Floats = counts * np.float32(1 / len(query))
+    shares[~embedded] = _UNKNOWN
+    return shares
 
 
 def _lots(numbers: Numbers) -> NDArray[np.uint16]:

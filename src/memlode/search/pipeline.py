@@ -22,6 +22,7 @@ from memlode.storage.facts import KINDS
 from memlode.storage.selection import Filters
 
 _VECTOR_POOL = 300
+_NEAR = 100
 
 
 def find(
@@ -73,7 +74,11 @@ def _prepare(
     if query.only_weak and matches.all_occur and options.mode == "hybrid":
         vector = None  # such a query has no meaning to go by, and it is there to the letter
     codes = None if vector is None else cache.codes(account)
-    return Search(index, query, eligible, matches, codes, vector, _by_speaker(account, index, query))
+    near = None
+    # A date or a speaker narrows the search as a filter does, and an index of vectors knows of neither.
+    if codes and vector is not None and not (query.periods or query.names):
+        near = codes.nearest(account, vector, eligible, max(_NEAR, 3 * options.limit), options.limit)
+    return Search(index, query, eligible, matches, codes, vector, _by_speaker(account, index, query), near)
 
 
 def _by_speaker(account: Account, index: Index, query: Query) -> Mask | None:
@@ -95,7 +100,9 @@ def _candidates(search: Search, options: Options) -> Rows:
     if options.mode in ("hybrid", "keyword"):
         return candidates.with_neighbours(search, best(candidates.rough_scores(search), candidates.POOL))
     pools = [np.empty(0, np.intp)]
-    if search.codes and search.vector is not None:
+    if search.near is not None:
+        pools.append(search.near)
+    elif search.codes and search.vector is not None:
         usable = search.eligible & search.codes.embedded
         pools.append(
             best(np.where(usable, -search.codes.differing_share(search.vector), -np.inf), _VECTOR_POOL)

@@ -207,7 +207,7 @@ def _bad_vectors(account: Account) -> set[int]:
         batch = both[start : start + _BATCH]
         numbers, found = vectors.fetch(account, batch)
         sql = "SELECT number, code FROM codes WHERE owner = ? AND number = ANY(?)"
-        codes = dict(account.sql.run(sql, account.owner, batch))
+        codes: dict[int, bytes] = dict(account.sql.run(sql, account.owner, batch))
         bad |= set(batch) - {
             number
             for number, vector, signs in zip(numbers.tolist(), found, vectors.sign_codes(found), strict=True)

@@ -53,7 +53,7 @@ class Connection(Protocol):
         """Those of the passages that have a vector of this size, and their vectors."""
 
     def nearest(self, owner: int, model: Model, query: Quantised, count: int) -> Numbers | None:
-        """Up to 1,000 passages near the query, from an index of vectors. None while there is no such index."""
+        """Up to 1,000 passages near the query, from an index of vectors; None while there is none."""
 
 
 class Database(Protocol):

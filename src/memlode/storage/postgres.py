@@ -15,7 +15,6 @@ from memlode.storage.postgres_transaction import Transaction
 MIN_PGVECTOR = (0, 8)
 
 _MIGRATING = int.from_bytes(b"Mlod")  # the advisory lock
-_MAX_TERM = 400  # characters; a lexeme holds 2,046 bytes
 _WORDS = {
     "number": "BIGINT",
     "numbered": "PRIMARY KEY (owner, number)",
@@ -45,14 +44,14 @@ class PostgresConnection(Transaction):
     def index_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
         self.run_many(
             "INSERT INTO postings VALUES (?, ?, ?)",
-            [(owner, number, tsvector(owner, terms)) for number, terms in passages],
+            [(owner, number, _tsvector(owner, terms)) for number, terms in passages],
         )
 
     def unindex_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
         self.run("DELETE FROM postings WHERE owner = ? AND number = ANY(?)", owner, [n for n, _ in passages])
 
     def postings(self, owner: int, terms: Sequence[str]) -> list[Numbers]:
-        rows = self.run(_POSTINGS, owner, [_lexeme(owner, term) for term in terms]) if terms else []
+        rows = self.run(_POSTINGS, owner, [f"{owner}:{term}" for term in terms]) if terms else []
         return [np.sort(np.frombuffer(packed or b"", ">i8").astype(np.int64)) for (packed,) in rows]
 
     def add_vectors(self, owner: int, numbers: list[int], vectors: Quantised) -> None:
@@ -81,15 +80,9 @@ class PostgresConnection(Transaction):
         return np.array([number for (number,) in rows], np.int64)
 
 
-def tsvector(owner: int, terms: str) -> str:
-    escaped = terms.replace("\\", "\\\\").replace("'", "''") if len(terms) <= _MAX_TERM else None
-    if escaped is not None:
-        return " ".join(f"'{owner}:{term}'" for term in escaped.split(" ") if term)
-    return " ".join(tsvector(owner, term[:_MAX_TERM]) for term in terms.split(" "))
-
-
-def _lexeme(owner: int, term: str) -> str:
-    return f"{owner}:{term[:_MAX_TERM]}"
+def _tsvector(owner: int, terms: str) -> str:
+    escaped = terms.replace("\\", "\\\\").replace("'", "''")
+    return " ".join(f"'{owner}:{term}'" for term in escaped.split(" ") if term)
 
 
 class Postgres:

@@ -43,9 +43,10 @@ _SESSION = {
 _CONFIGURE = """
     SELECT set_config('search_path', concat_ws(', ', quote_ident($1),
                (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'vector')), false),
-           set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)
+           set_config('synchronous_commit',
+               replace(current_setting('synchronous_commit'), 'off', 'on'), false)
 """ + "".join(f", set_config('{name}', '{value}', false)" for name, value in _SESSION.items())
-_ADVICE = {
+_ADVICE: dict[type, str] = {
     errors.LockNotAvailable: "another process has kept it locked",
     errors.DiskFull: "the disk is full",
     errors.ReadOnlySqlTransaction: "the server is read-only",
@@ -84,7 +85,10 @@ def address(url: str) -> Address:
 class Pool:
     def __init__(self, address: Address) -> None:
         self.address = address
-        self._options = address.parameters | {"autocommit": True, "cursor_factory": psycopg.RawCursor}
+        self._options: dict[str, Any] = address.parameters | {
+            "autocommit": True,
+            "cursor_factory": psycopg.RawCursor,
+        }
         self._connections: weakref.WeakSet[Raw] = weakref.WeakSet()
         self._pool: ConnectionPool[Raw] | None = None
         self._opening = threading.Lock()

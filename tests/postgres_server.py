@@ -89,6 +89,14 @@ class Server:
         self.stop("QUIT")
 
 
+def connected(url):
+    """A plain connection, to the schema that ends a store's URL."""
+    server_url, _, schema = url.partition("schema=")
+    raw = psycopg.connect(server_url.rstrip("?&"), autocommit=True)
+    raw.execute(f"SET search_path = {schema or 'public'}, public")
+    return raw
+
+
 @contextmanager
 def new_store(server_url):
     """The URL of a store in a schema of its own, which is dropped afterwards."""
