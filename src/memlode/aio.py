@@ -1,16 +1,26 @@
 """The async interface: the same verbs, each run on a worker thread."""
 
 import asyncio
+import os
 from collections.abc import Callable, Coroutine, Generator
 from functools import partial, wraps
 from types import SimpleNamespace
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
 
 from memlode import client
 from memlode.client import Memlode
 
+if TYPE_CHECKING:
+    from memlode.remote import RemoteMemlode
+
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+
+
+def _bound(blocking: object, verb: Callable[Concatenate[Any, _P], _T]) -> Callable[_P, _T]:
+    """By name, as a server's client has its own."""
+    method: Callable[_P, _T] = getattr(blocking, verb.__name__)
+    return method
 
 
 def _threaded(
@@ -18,7 +28,7 @@ def _threaded(
 ) -> Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]]:
     @wraps(verb)
     async def run(self: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return await asyncio.to_thread(verb, self.blocking, *args, **kwargs)
+        return await asyncio.to_thread(_bound(self.blocking, verb), *args, **kwargs)
 
     return run
 
@@ -28,7 +38,7 @@ def _rewrapped(
 ) -> Callable[Concatenate[Any, _P], "AsyncMemlode"]:
     @wraps(verb)
     def run(self: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> "AsyncMemlode":
-        return AsyncMemlode(verb(self.blocking, *args, **kwargs))
+        return AsyncMemlode(_bound(self.blocking, verb)(*args, **kwargs))
 
     return run
 
@@ -42,8 +52,8 @@ def _threaded_verbs(verbs: Any) -> Any:
 class AsyncMemlode:
     """`Memlode` with verbs to await. A cancelled write may still complete."""
 
-    def __init__(self, blocking: Memlode) -> None:
-        self.blocking = blocking
+    def __init__(self, blocking: "Memlode | RemoteMemlode") -> None:
+        self.blocking = cast(Memlode, blocking)  # a server's client has fewer verbs
         self.identity = blocking.identity
 
     @property
@@ -75,6 +85,11 @@ class AsyncMemlode:
     flush = _threaded(Memlode.flush)
     backup = _threaded(Memlode.backup)
     doctor = _threaded(Memlode.doctor)
+    sync = _threaded(Memlode.sync)
+    start_sync = _threaded(Memlode.start_sync)
+    stop_sync = _threaded(Memlode.stop_sync)
+    sync_status = _threaded(Memlode.sync_status)
+    synced_at = _threaded(Memlode.synced_at)
     close = _threaded(Memlode.close)
 
     async def __aenter__(self) -> Self:
@@ -87,7 +102,7 @@ class AsyncMemlode:
 class Opening:
     """What `aopen` returns: await it, or use it in `async with`."""
 
-    def __init__(self, open: Callable[[], Memlode]) -> None:
+    def __init__(self, open: Callable[[], "Memlode | RemoteMemlode"]) -> None:
         self._open = open
 
     def __await__(self) -> Generator[Any, None, AsyncMemlode]:
@@ -101,12 +116,8 @@ class Opening:
         await self._opened.close()
 
 
-def _deferred(open: Callable[_P, Memlode]) -> Callable[_P, Opening]:
-    @wraps(open, assigned=("__doc__",))
-    def aopen(*args: _P.args, **kwargs: _P.kwargs) -> Opening:
-        return Opening(lambda: open(*args, **kwargs))
-
-    return aopen
-
-
-aopen = _deferred(client.open)
+@wraps(client.open, assigned=("__doc__",))
+def aopen(
+    url: str | os.PathLike[str] | None = None, *, key: str | None = None, **options: Unpack[client.Options]
+) -> Opening:
+    return Opening(lambda: client.open(url, key=key, **options))

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypedDict, Unpack, overload
 
 from memlode import config, embedding
 from memlode.core import drafts, pause, reading, searching, upkeep, writing
@@ -17,14 +17,16 @@ from memlode.core.model import ModelChoice
 from memlode.core.store import Store
 from memlode.embedding import EmbedderSpec
 from memlode.features import briefing, recall, status
+from memlode.features.sync import companion, login
+from memlode.features.sync import status as standing
 from memlode.model import values
 from memlode.model.errors import InvalidInput
 from memlode.model.fields import Fields, Filters, check_filters
-from memlode.model.identity import OWNERS_AGENT, Identity, Scope
+from memlode.model.identity import DEFAULT, OWNERS_AGENT, Identity, Scope
 from memlode.model.records import Hit, Memory, Page, Progress, Saved, Turn
 from memlode.model.values import Time
 from memlode.search.options import BOOSTS, Boost, Mode, Reranker, check_options
-from memlode.storage import changes
+from memlode.storage import changes, lineage, links
 from memlode.storage.database import connect
 
 if TYPE_CHECKING:
@@ -32,11 +34,37 @@ if TYPE_CHECKING:
     from memlode.features.doctor import Finding
     from memlode.features.documents import Documents
     from memlode.features.heartbeat import Heartbeat
+    from memlode.features.sync.rounds import Synced
+    from memlode.remote import RemoteMemlode
 
 
+class Options(TypedDict, total=False):
+    """The keywords of `open`, other than `key`."""
+
+    user: str | None
+    agent: str | None
+    workspace: str | None
+    session: str | None
+    namespace: str | None
+    shared: bool
+    embedder: EmbedderSpec | EllipsisType | None
+    timezone: str | None
+    background: bool
+    allow_http: bool
+
+
+@overload
+def open(
+    url: str | os.PathLike[str] | None = None, *, key: None = None, **options: Unpack[Options]
+) -> Memlode: ...
+@overload
+def open(
+    url: str | os.PathLike[str] | None = None, *, key: str, **options: Unpack[Options]
+) -> RemoteMemlode: ...
 def open(
     url: str | os.PathLike[str] | None = None,
     *,
+    key: str | None = None,
     user: str | None = None,
     agent: str | None = None,
     workspace: str | None = None,
@@ -46,11 +74,14 @@ def open(
     embedder: EmbedderSpec | EllipsisType | None = ...,
     timezone: str | None = None,
     background: bool = True,
-) -> Memlode:
+    allow_http: bool = False,
+) -> Memlode | RemoteMemlode:
     """Open a store, creating it if need be. What is left out comes from the settings.
 
     `embedder` defaults to the store's own model; None searches by keywords only. With
     `background=False` no thread is started, and a large backlog of vectors waits for `flush`.
+
+    With a server's URL and a `key` there is no local copy, and the key decides the user.
     """
     location = config.store_location(url)
     settings = config.load(config.Settings)
@@ -62,6 +93,17 @@ def open(
         namespace=settings.namespace if namespace is None else namespace,
         shared=shared,
     )
+    if key is not None or location.lower().startswith(("http://", "https://")):
+        if key is None:
+            raise InvalidInput("a server's URL needs a key; for a local copy, use `memlode sync login URL`")
+        from memlode.remote import connect as connect_remote
+
+        # The default namespace is left unsaid, so that a key which is tied to another one works.
+        named_namespace = None if namespace is None and caller.namespace == DEFAULT else caller.namespace
+        place: dict[str, Any] = {"agent": caller.agent, "workspace": caller.workspace, "session": session}
+        place |= {"namespace": named_namespace, "shared": shared, "timezone": timezone or settings.timezone}
+        remote = connect_remote(location, key=key, allow_http=allow_http, **place)
+        return remote if user in (None, remote.identity.user) else _refuse_user(remote)
     if embedder is ... and settings.embedder:
         embedder = settings.embedder
     enabled = embedder not in (None, "none")
@@ -70,7 +112,15 @@ def open(
         config.time_zone(timezone)  # so that a wrong name is refused now
     database = connect(location)
     model = ModelChoice(database, named, enabled=enabled)
-    return Memlode(Store(database, model, timezone=timezone, background=background), caller, owns_store=True)
+    store = Store(database, model, timezone=timezone, background=background)
+    if login.path(store, caller.user).exists():
+        companion.of(store)
+    return Memlode(store, caller, owns_store=True)
+
+
+def _refuse_user(remote: RemoteMemlode) -> NoReturn:
+    remote.close()
+    raise InvalidInput(f"on a server the key decides the user, and this one is {remote.identity.user}'s")
 
 
 class Memlode:
@@ -108,7 +158,7 @@ class Memlode:
     ) -> Memlode:
         """A cheap view with another identity.
 
-        `everything=True` sees all of the user's memories. `shared=True`, for a group chat, sees nothing personal.
+        `everything=True` sees all that the user has. `shared=True`, for a group chat, sees nothing personal.
         """
         given: dict[str, Any] = {"user": user, "agent": agent, "workspace": workspace, "session": session}
         given |= {"namespace": namespace, "everything": everything, "shared": shared}
@@ -155,6 +205,7 @@ class Memlode:
 
     def get(self, id: str) -> Memory:
         """The memory with this id, or with an id that starts with these four or more digits."""
+        self._recover(id)
         with self.store.read(self.identity.user) as account:
             return reading.find(account, self.identity, id).memory
 
@@ -170,21 +221,25 @@ class Memlode:
         """Change the given fields, keeping the earlier version. None clears a field."""
         given = {**fields} if content is None else {"content": content, **fields}
         draft = drafts.edit(given, self.store.zone, keep_secrets=keep_secrets)
+        self._recover(id)
         with self.store.write(self.identity.user) as account:
             return writing.update(account, self.identity, id, draft, if_version)
 
     def history(self, id: str, *, limit: int | None = None) -> builtins.list[Memory]:
         """The versions, oldest first and ending with the current one. A limit keeps the latest."""
+        self._recover(id)
         with self.store.read(self.identity.user) as account:
             return reading.versions(account, self.identity, id, limit)
 
     def revert(self, id: str, version: int) -> Saved:
         """Restore an earlier version, as a new one."""
+        self._recover(id)
         with self.store.write(self.identity.user) as account:
             return writing.revert(account, self.identity, id, version)
 
     def forget(self, id: str) -> Memory:
         """Erase a memory or document and its history for good, and return what it was."""
+        self._recover(id)
         with self.store.write(self.identity.user) as account:
             stored = reading.find(account, self.identity, id)
             changes.erase(account, [stored], "forgotten")
@@ -195,8 +250,11 @@ class Memlode:
         """Erase everything in the caller's own place of this scope, and return how many."""
         with self.store.write(self.identity.user) as account:
             count = writing.forget_all(account, self.identity, scope)
+            place = self.identity.place(scope)
+            if dropped := links.dropped_from(account, place):  # only the hub has these
+                lineage.forget(account, dropped, None, lineage.Home(place.namespace, place.agent))
         self.store.database.scrub()
-        return count
+        return count + len(dropped)
 
     def list(
         self, *, limit: int = reading.DEFAULT_PAGE, cursor: str | None = None, **filters: Unpack[Filters]
@@ -269,9 +327,48 @@ class Memlode:
 
         return doctor(self.store, repair=repair)
 
+    def sync(
+        self,
+        url: str | None = None,
+        *,
+        key: str | None = None,
+        allow_http: bool = False,
+        mix: bool = False,
+        retry: bool = False,
+    ) -> Synced:
+        """One round with a hub, for all of the user's memories. It defaults to the hub that is logged in to.
+
+        A key that is given is kept until the store is closed. `mix` agrees to another hub or user than
+        before, and `retry` sends again what the hub refused.
+        """
+        from memlode.features.sync import verbs
+
+        given = verbs.login_for(self.store, self.identity.user, url, key, allow_http=allow_http)
+        return verbs.sync(self.store, self.identity.user, given, mix=mix, retry=retry)
+
+    def start_sync(self) -> None:
+        """Sync in the background, from when a hub is known until `stop_sync` or `close`."""
+        from memlode.features.sync import loop
+
+        loop.start(self.store, self.identity.user)
+
+    def stop_sync(self) -> None:
+        companion.of(self.store).stop(self.identity.user)
+
+    def sync_status(self, *, dismiss: bool = False) -> standing.SyncStatus:
+        """How the user's memories stand with the hub. With `dismiss`, these conflicts aren't listed again."""
+        return standing.status(self.store, self.identity.user, dismiss=dismiss)
+
+    def synced_at(self, id: str) -> datetime | None:
+        """When the memory, as it is now, went to the hub or came from it; None if it hasn't."""
+        self._recover(id)
+        with self.store.read(self.identity.user) as account:
+            return standing.synced_at(account, reading.find(account, self.identity, id).number)
+
     def close(self) -> None:
         """Close the store. On a view from `bind` it does nothing."""
         if self._owns_store:
+            companion.of(self.store).stop()
             self.store.close()
 
     def __enter__(self) -> Self:
@@ -282,6 +379,10 @@ class Memlode:
 
     def __repr__(self) -> str:
         return f"<Memlode {self.store.database.location} as {self.identity}>"
+
+    def _recover(self, id: str) -> None:
+        if self.store in searching.companions:
+            companion.of(self.store).recover(self.store, self.identity, id)
 
     def _moment(self, now: Time | None) -> datetime | None:
         return None if now is None else values.time("now", now, self.store.zone)

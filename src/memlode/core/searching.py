@@ -1,7 +1,9 @@
 """Searching a store: the model's work first, outside any transaction, and then one consistent read."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
+from weakref import WeakKeyDictionary
 
 from memlode.core.model import Embedded
 from memlode.core.store import Store
@@ -17,13 +19,28 @@ from memlode.storage.selection import Filters
 
 SIMILAR = 0.5
 
+# Sync, a layer above, hears of a store's searches as they begin, and may return a function that adds hits.
+Companion = Callable[
+    [Store, Identity, str, Options, Filters, datetime | None], Callable[[list[Hit]], list[Hit]] | None
+]
+companions: WeakKeyDictionary[Store, Companion] = WeakKeyDictionary()
+
 
 def search(
     store: Store, caller: Identity, text: str, options: Options, filters: Filters, now: datetime | None = None
 ) -> list[Hit]:
     if not isinstance(text, str):
         raise InvalidInput(f"the query must be text, not {type(text).__name__}")
-    text, places = clipped(text), caller.visible_places()
+    text, companion = clipped(text), companions.get(store)
+    widen = companion(store, caller, text, options, filters, now) if companion and text.strip() else None
+    hits = _search_here(store, caller, text, options, filters, now)
+    return widen(hits) if widen else hits
+
+
+def _search_here(
+    store: Store, caller: Identity, text: str, options: Options, filters: Filters, now: datetime | None
+) -> list[Hit]:
+    places = caller.visible_places()
     with store.caches.held(caller.user) as cache, store.read(caller.user) as account:
         if not (account.passages and text.strip()):
             return []
@@ -78,5 +95,5 @@ def _local_model(store: Store, account: Account) -> OnnxEmbedder:
 def similar(store: Store, caller: Identity, memory: Memory, limit: int) -> list[Hit]:
     """Other notes that say something close, of which the memory may be meant to replace one."""
     options = Options(limit=limit + 1, min_score=SIMILAR, boosts=())
-    hits = search(store, caller, memory.content, options, {"kind": "note"})
+    hits = _search_here(store, caller, clipped(memory.content), options, {"kind": "note"}, None)
     return [hit for hit in hits if hit.id != memory.id][:limit]

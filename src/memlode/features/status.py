@@ -5,6 +5,7 @@ from typing import Any
 
 from memlode.core.status import Counts, counts
 from memlode.core.store import Store
+from memlode.features.sync.status import summary
 from memlode.model.identity import Identity
 from memlode.storage import documents
 
@@ -20,6 +21,7 @@ class DocumentStatus:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Status(Counts):
     documents: tuple[DocumentStatus, ...]  # those that the caller sees, by path
+    sync: dict[str, Any] | None = None  # for the whole user, once the store has synced
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -28,4 +30,6 @@ class Status(Counts):
 def status(store: Store, caller: Identity) -> Status:
     with store.read(caller.user) as account:
         indexed = documents.indexed(account, caller.visible_places())
-    return Status(**asdict(counts(store, caller)), documents=tuple(DocumentStatus(*row) for row in indexed))
+        sync = summary(account)
+    listed = tuple(DocumentStatus(*row) for row in indexed)
+    return Status(**asdict(counts(store, caller)), documents=listed, sync=sync)

@@ -1,4 +1,4 @@
-"""The three changes that can happen to a memory. Every write goes through one of them."""
+"""The changes that can happen to a memory. Every write goes through one of them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,9 @@ from memlode.storage import encoding, history, passages
 from memlode.storage.account import Account
 from memlode.storage.encoding import Stored
 
-Reason = Literal["forgotten", "expired"]
+# Only forgetting is final. The others let a later edit from another machine bring the memory back:
+# "merged" is for one whose versions live on in another, and "dropped" for a copy that only the hub now keeps.
+Reason = Literal["forgotten", "expired", "merged", "dropped"]
 
 _LONG = 16_000  # characters
 _WRITTEN = ("change", "shelf", "short", "fingerprint", "thread", *encoding.COLUMNS)
@@ -27,8 +29,13 @@ def insert(account: Account, memories: Iterable[Memory]) -> list[Stored]:
 
 def replace(account: Account, before: Stored, memory: Memory) -> Stored:
     """Make `memory` the current version, and keep the one before."""
-    after = Stored(before.number, memory)
     history.keep(account, before, memory)
+    return rewrite(account, before, memory)
+
+
+def rewrite(account: Account, before: Stored, memory: Memory) -> Stored:
+    """Make `memory` the current version. The caller sees to its history."""
+    after = Stored(before.number, memory)
     if len(before.memory.content) > _LONG:
         # SQLite writes the new row before it frees the old one, which would grow the file by a whole copy.
         account.sql.run(
@@ -46,7 +53,11 @@ def erase(account: Account, memories: Sequence[Stored], reason: Reason) -> None:
     numbers = [stored.number for stored in memories]
     passages.remove(account, numbers)
     _unfile(account, memories)
-    account.sql.run("DELETE FROM versions WHERE owner = ? AND memory = ANY(?)", account.owner, numbers)
+    for table in ("versions", "conflicts", "receipts"):
+        account.sql.run(f"DELETE FROM {table} WHERE owner = ? AND memory = ANY(?)", account.owner, numbers)
+    account.sql.run(  # a hub's complaint may quote the memory
+        "UPDATE links SET problem = NULL WHERE owner = ? AND number = ANY(?)", account.owner, numbers
+    )
     account.sql.run("DELETE FROM memories WHERE owner = ? AND number = ANY(?)", account.owner, numbers)
     account.sql.run_many(
         "INSERT INTO tombstones VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -54,6 +65,10 @@ def erase(account: Account, memories: Sequence[Stored], reason: Reason) -> None:
             (account.owner, number, account.next_number(), m.id, m.origin, encoding.place_of(m.place), reason)
             for number, m in memories
         ],
+    )
+    account.sql.run_many(
+        "INSERT INTO homes VALUES (?, ?, ?, ?)",
+        [(account.owner, n, m.namespace, m.agent) for n, m in memories],
     )
 
 

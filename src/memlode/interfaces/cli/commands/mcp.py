@@ -20,6 +20,7 @@ def command(
     from memlode.interfaces.mcp import build_server, local_caller, serve_stdio
 
     mem = open_store(ctx, project=False, background=True)
+    mem.start_sync()  # it waits until the user has logged in to a hub
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler would wait for a line of input
     anyio.run(serve_stdio, build_server(local_caller(mem, host=host, read_only=read_only)))
     ctx.close()
