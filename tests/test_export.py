@@ -115,6 +115,7 @@ def test_a_store_that_is_not_empty(mem, other, move):
         {"history": [{"version": 1, "splice": [99, "", 0]}]},
         {"history": [{"version": 5}]},
         {"kind": "rules"},
+        {"user": "bob"},
     ],
 )
 def test_a_damaged_line_is_named(mem, other, move, damage):
@@ -142,7 +143,8 @@ def test_it_is_one_moment_of_the_store(mem):
 def test_a_file_is_private_and_never_half_written(mem, tmp_path):
     mem.remember("A fact")
     (folder := tmp_path / "out").mkdir()
-    assert export_file(mem.store, mem.identity, path := folder / "all.jsonl") == 1
+    path = folder / "all.jsonl"
+    assert export_file(mem.store, mem.identity, path) == 1
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     before = path.read_bytes()
     mem.remember("Another")

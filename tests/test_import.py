@@ -9,6 +9,7 @@ from terminal import contents, data, error, run
 import memlode
 from memlode import InvalidInput, NotFound, Paused
 from memlode.features.transfer import batches, import_path, json_records
+from memlode.features.transfer.files import on_disk
 from memlode.storage import inventory
 
 SESSION = "7d3f1c52-90ab-4c1e-8f27-5b6a0d4e9c11"
@@ -265,6 +266,8 @@ def test_a_knowledge_graph(mem, put):
         TABLE,
         "\ufeff" + TABLE.replace("\n", "\r\n"),
         TABLE.replace("\n", "\r"),
+        f"```csv\n{TABLE}Total,,,1.4\n```\n",
+        TABLE.replace("2026-03-25", "46106").replace("0.9", "０．９"),
         "Memory,,,\n\n" + TABLE.replace("\n", "\n,,,\n"),
         TABLE.replace("content,tags,date", " Content , TAGS,Created At"),
         "sep=;\nText;Tags;Date;Importance\nInvoices go out on the 1st, by email;billing;25.03.2026;0,9\n"
@@ -308,7 +311,10 @@ def test_bad_rows_are_named_and_odd_fields_are_kept(mem, put):
 @pytest.mark.parametrize("chunk", [1, 7, 1 << 20])
 def test_json_is_read_in_pieces_with_its_line_numbers(mem, put, monkeypatch, chunk):
     monkeypatch.setattr(json_records, "_CHUNK", chunk)
-    saved = '\ufeff{"count": 12345.5,\r\n"Memories": [\n{"Text": "One \\ud83d"},\n\n123456,\n{"text": "Two"},\n{"te'
+    saved = (
+        '\ufeff{"count": 12345.5,\r\n"Memories": [\n{"Text": "One \\ud83d"},\n\n'
+        '123456,\n{"text": "Two"},\n{"te'
+    )
     report = bring(mem, put("notes.json", saved))
     assert held(mem, "content") == ["One ?", "Two"]
     assert lines_of(report, "invalid") == [5]
@@ -387,8 +393,6 @@ def test_archives_that_expand_too_far_or_point_outside(mem, tmp_path):
 
 
 def test_a_record_over_the_limit_is_passed_over(put):
-    from memlode.features.transfer.files import on_disk
-
     path = put("notes.jsonl", [{"text": "x" * 300}, {"text": "short"}])
     skip, record = json_records.records(on_disk(path, path.parent), limit=100)
     assert ("over the limit" in skip.detail, record) == (True, (2, {"text": "short"}))

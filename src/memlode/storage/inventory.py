@@ -36,18 +36,12 @@ def by_place(account: Account) -> Iterator[Stored]:
     return _loaded(account, rows)
 
 
-def shared_ends(account: Account, number: int) -> list[Row]:
-    """For each earlier version, latest first: how many characters it shares with each end of the next."""
-    sql = "SELECT head, tail FROM versions WHERE owner = ? AND memory = ? ORDER BY version DESC"
-    return account.sql.run(sql, account.owner, number)
-
-
 def gone(account: Account) -> Iterator[Tombstone]:
     """What no import or replay may bring back: what was forgotten, and origins whose memory has expired."""
     for _, *row in _paged(
         account,
         "id, origin, place, reason FROM tombstones t",
-        """(origin IS NOT NULL OR reason = 'forgotten')
+        """(reason = 'forgotten' OR (origin IS NOT NULL AND reason <> 'dropped'))
            AND NOT EXISTS (SELECT 1 FROM memories m WHERE m.owner = t.owner AND m.origin = t.origin)""",
     ):
         yield Tombstone._make(row)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from memlode import config
@@ -17,15 +18,18 @@ from memlode.model import values
 from memlode.model.errors import InvalidInput
 from memlode.model.fields import MAX_CONTENT
 from memlode.model.identity import Identity
-from memlode.model.records import Saved, Turn
-from memlode.storage import encoding, lookup, origins
+from memlode.model.records import Saved
+from memlode.storage import changes, encoding, lookup, origins
 from memlode.storage.account import Account
+from memlode.text.redact import redact
 
 LONGEST_TURN = 20_000  # characters; of a longer message, the start and the end are kept
 
 Reason = Literal[
     "automated", "tool", "stripped", "noise", "blocked", "duplicate", "no session", "paused", "invalid"
 ]
+
+_redacted_name = lru_cache(maxsize=64)(redact)  # a conversation has few speakers
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +121,7 @@ def capture_many(
     try:
         with store.write(sifted[0].caller.user) as account:
             seen = events.Seen(account, hashes, rules.zone)
-            captured = [_store(account, each, seen, rules) for each in sifted]
+            captured = _store(account, sifted, seen, rules)
             if options.get("dry_run"):
                 raise _Rehearsal
     except _Rehearsal:
@@ -133,7 +137,7 @@ def _rules(options: CaptureOptions, zone: tzinfo) -> _Rules:
     source = options.get("source")
     return _Rules(
         zone=zone,
-        source=None if source is None else values.name("source", source),
+        source=None if source is None else redact(values.name("source", source))[0],
         strict=options.get("strict", settings.strict and not imported),
         blocklist=[
             *map(_pattern, (*settings.blocklist, *values.names("blocklist", options.get("blocklist", ()))))
@@ -194,8 +198,13 @@ def _screen(message: Message, caller: Identity, conversation: str, rules: _Rules
         return "noise"
     if any(pattern.search(text) for pattern in rules.blocklist):
         return "blocked"
-    turn = Turn(message.speaker, text[:MAX_CONTENT], message.at)
-    [draft] = drafts.turns([turn], {"source": rules.source}, rules.zone)
+    draft = drafts.edit({"content": text[:MAX_CONTENT]}, rules.zone)
+    speaker, kinds = _redacted_name(values.name("speaker", message.speaker))
+    if kinds:
+        draft = Draft(draft.fields, tuple(dict.fromkeys(draft.redacted + kinds)))
+    draft.fields.update(speaker=speaker, source=rules.source)
+    if message.at:
+        draft.fields["at"] = message.at
     # Cut and hashed only once redacted: a cut could hide a credential, and a hash could be guessed.
     text = draft.fields["content"] = _shortened(draft.fields["content"])
     lasting = rules.promote and message.role == "user" and not caller.shared and wording.is_standing(text)
@@ -211,9 +220,26 @@ def _shortened(text: str) -> str:
     return text if len(text) <= LONGEST_TURN else f"{text[:half]} {GAP} {text[-half:]}"
 
 
-def _store(account: Account, sifted: _Sifted, seen: events.Seen, rules: _Rules) -> Captured:
+def _store(account: Account, sifted: list[_Sifted], seen: events.Seen, rules: _Rules) -> list[Captured]:
     if pause.is_paused(account):
-        return Captured([], [*sifted.dropped, *(Dropped(index, "paused") for index in sifted.candidates)])
+        return [_captured(each, {}, "paused") for each in sifted]
+    claimed = [_claim(account, each, seen, rules) for each in sifted]
+    said = [
+        (each.caller, draft)
+        for each, (_, turns) in zip(sifted, claimed, strict=True)
+        for draft in turns.values()
+    ]
+    recorded = iter(_record(account, said))
+    return [
+        _captured(each, kept | {index: next(recorded) for index in turns}, "duplicate")
+        for each, (kept, turns) in zip(sifted, claimed, strict=True)
+    ]
+
+
+def _claim(
+    account: Account, sifted: _Sifted, seen: events.Seen, rules: _Rules
+) -> tuple[dict[int, Saved], dict[int, Draft]]:
+    """Of the messages that are new, by index: the lasting ones, now remembered, and the turns to record."""
     # One exchange has just happened. A longer list is a history, which may be passed again tomorrow.
     undated = rules.undated or sifted.prompts > 1
     kept: dict[int, Saved] = {}
@@ -229,10 +255,27 @@ def _store(account: Account, sifted: _Sifted, seen: events.Seen, rules: _Rules) 
             origins.add_repeat(account, origin)
         else:
             [kept[index]] = writing.remember(account, sifted.caller, [draft])
+    return kept, turns
+
+
+def _record(account: Account, said: list[tuple[Identity, Draft]]) -> list[Saved]:
+    """All conversations' turns in one insert, which costs as much to start as ten turns do to store."""
+    positions: dict[int, int] = {}
+    turns = []
+    for id, (caller, (fields, _)) in zip(writing.new_ids(account, len(said)), said, strict=True):
+        thread = encoding.thread(caller.place(fields.get("scope", caller.default_scope)), caller.session)
+        position = positions.get(thread) or lookup.next_position(account, thread)
+        positions[thread] = position + 1
+        placed = {"kind": "turn", "type": "episodic", "position": position}
+        turns.append(writing.new_memory(account, caller, id, fields | placed))
     if turns:
-        kept |= zip(turns, writing.record(account, sifted.caller, list(turns.values())), strict=True)
-    duplicates = [Dropped(index, "duplicate") for index in sifted.candidates if index not in kept]
-    return Captured((kept[index] for index in sorted(kept)), sifted.dropped + duplicates)
+        changes.insert(account, turns)
+    return [Saved.of(turn, "created", draft.redacted) for turn, (_, draft) in zip(turns, said, strict=True)]
+
+
+def _captured(sifted: _Sifted, kept: dict[int, Saved], otherwise: Reason) -> Captured:
+    rest = [Dropped(index, otherwise) for index in sifted.candidates if index not in kept]
+    return Captured((kept[index] for index in sorted(kept)), sifted.dropped + rest)
 
 
 def _is_remembered(account: Account, caller: Identity, text: str) -> bool:

@@ -24,7 +24,6 @@ from memlode.model import values
 from memlode.model.errors import InvalidInput, Paused
 from memlode.model.fields import MAX_CONTENT
 from memlode.model.identity import Identity
-from memlode.model.records import Saved
 from memlode.storage.account import Account
 
 MOST_ITEMS = 2_000
@@ -43,7 +42,7 @@ class _Entry(NamedTuple):
     file: str
     caller: Identity
     item: Any
-    draft: Any = None
+    draft: Any = None  # of a note
 
 
 class _Rehearsal(Exception):
@@ -98,15 +97,15 @@ class Batches:
             self._report.users.append(user)
         outcomes = self._capture(entries, source) if kind is Said else self._write(entries, user, source)
         for entry, outcome in zip(entries, outcomes, strict=False):
-            self._count(entry.file, outcome)
+            self._count(entry, outcome)
 
     def _checked(self, file: str, source: str, item: items.Storable) -> _Entry:
         user = item.user if self._options.get("users") == "keep" else None
         caller = self._identity(user, getattr(item, "home", None), getattr(item, "session", None))
         if isinstance(item, Note):
-            return _Entry(
-                file, caller, item, *drafts.notes([item.fields], {"source": source}, self._store.zone)
-            )
+            draft = drafts.edit(item.fields, self._store.zone)
+            draft.fields.update(item.times, source=draft.fields.get("source", source))
+            return _Entry(file, caller, item, draft)
         if isinstance(item, Text):
             content = values.text("it", item.content, MAX_CONTENT)
             return _Entry(file, caller, item._replace(path=paths.clean(item.path), content=content))
@@ -114,7 +113,7 @@ class Batches:
 
     def _gather(self, entry: _Entry, source: str) -> None:
         item = entry.item
-        if entry.draft and (end := entry.draft.fields.get("expires_at")) and end <= datetime.now(UTC):
+        if entry.draft and (end := item.times.get("expires_at")) and end <= datetime.now(UTC):
             self._report.skip(entry.file, Skip(item.line, items.EXPIRED))
             return
         # Capture judges a reply by its prompt, so the two stay together if they can.
@@ -197,10 +196,10 @@ class Batches:
             if self._dry_run:
                 raise _Rehearsal
 
-    def _count(self, file: str, outcome: Outcome) -> None:
+    def _count(self, entry: _Entry, outcome: Outcome) -> None:
         report = self._report
         if isinstance(outcome, Skip):
-            report.skip(file, outcome)
+            report.skip(entry.file, outcome)
         elif isinstance(outcome, Updated):
             report.updated += 1
         elif outcome is None or (
@@ -210,8 +209,8 @@ class Batches:
         else:
             report.added += 1
             report.workspaces[outcome.workspace or "" if outcome.scope != "global" else ""] += 1
-            if isinstance(outcome, Saved) and outcome.redacted:
-                report.redacted.update(outcome.redacted)
+            if kinds := getattr(entry.draft or outcome, "redacted", ()):
+                report.redacted.update(kinds)
 
     def _is_repeat(self, *parts: str) -> bool:
         count = len(self._met)
@@ -220,11 +219,10 @@ class Batches:
 
 
 def _size_of(item: items.Storable) -> int:
-    match item:
-        case Said(message=fields) | Note(fields=fields):
-            return len(str(fields["content"])) + len(str(fields.get("metadata", "")))
-        case Whole(memory=memory, steps=steps):
-            return len(memory.content) + len(str(memory.metadata)) + len(str(steps))
-        case Text(content=content):
-            return len(content)
-    return 0
+    if isinstance(item, Said):
+        return len(str(item.message["content"]))
+    if isinstance(item, Note):
+        return len(item.fields["content"]) + len(str(item.fields.get("metadata", "")))
+    if isinstance(item, Whole):
+        return len(item.memory.content) + len(str(item.memory.metadata)) + len(str(item.steps))
+    return len(item.content) if isinstance(item, Text) else 0

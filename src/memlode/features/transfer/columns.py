@@ -20,6 +20,7 @@ _NAMES = {
 }
 _FIELDS = {name: (field, rank) for field, names in _NAMES.items() for rank, name in enumerate(names.split())}
 
+TIMES = ("at", "expires_at")
 NO_TEXT = "no content, text or memory"
 
 
@@ -36,7 +37,7 @@ def field_of(data: Mapping[str, Any], field: str) -> Any:
 
 def user_of(data: Mapping[str, Any]) -> str | None:
     user = field_of(data, "user")
-    if isinstance(user, Mapping):
+    if isinstance(user, dict):
         user = user.get("id") or user.get("name")
     return None if user is None else str(user).strip() or None
 

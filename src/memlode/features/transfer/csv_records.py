@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
@@ -14,6 +15,8 @@ from memlode.model.errors import InvalidInput
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
+_FOOTER = re.compile(r"(?i)```|(?:grand |sub)?totals?:?")
+_LETTERS = re.compile(r"[^\W\d]")
 
 
 def rows(file: File) -> Iterator[Record | Skip]:
@@ -76,6 +79,8 @@ def _cells(lines: Iterator[str], delimiter: str, before: int) -> Iterator[tuple[
 
 
 def _record(line: int, names: list[str], cells: list[str]) -> Record | Skip:
+    if _FOOTER.fullmatch(cells[0]) and not any(_LETTERS.search(cell) for cell in cells[1:]):
+        return Skip(line, "a total or a code fence, not a row of the table")
     if any(cells[len(names) :]):
         return Skip(line, INVALID, "more cells than the header has; put quotes around the text")
     return Record(line, {name: cell for name, cell in zip(names, cells, strict=False) if cell})

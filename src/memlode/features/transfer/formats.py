@@ -23,7 +23,9 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SIGNS: dict[Format, Callable[[Mapping[str, Any]], object]] = {
     "memlode": lambda data: data.get("format") == "memlode" or {"id", "namespace", "origin"} <= data.keys(),
     "claude-code": lambda data: (
-        {"sessionId", "type"} <= data.keys() or {"parentUuid", "leafUuid"} & data.keys()
+        not data.keys().isdisjoint(("parentUuid", "leafUuid"))
+        or data.get("type") in ("queue-operation", "file-history-snapshot")
+        or (data.get("type") in ("user", "assistant") and isinstance(data.get("message"), dict))
     ),
     "codex": lambda data: ("payload" in data and data.get("type") in _CODEX) or "record_type" in data,
     "chatgpt": lambda data: isinstance(data.get("mapping"), dict),
@@ -46,22 +48,24 @@ def recognise(file: File) -> Format:
     head = json_records.head_of(file)
     if not head:
         raise InvalidInput("it is empty")
-    if b"\0" in head[:100]:
+    if head.count(0) > len(head) // 8:
         raise InvalidInput("it is not UTF-8 text; save it as UTF-8")
-    has_text, problem = False, None
-    for record in islice(loose.flattened(_raw(file, None)), _SAMPLE):
-        if isinstance(record, Skip):
-            problem = problem or (record.detail and f"line {record.line}: {record.detail}")
-            continue
-        found = next((name for name, fits in _SIGNS.items() if fits(record.data)), None)
-        if found and (found in ("mem0", "messages") or not _is_table(file, None)):
-            return found
-        has_text = has_text or "content" in columns.meanings(tuple(record.data))
-    if _is_table(file, None):
-        return "csv"
-    if not has_text:
+    is_table, has_text, problem = _is_table(file, None), False, None
+    try:
+        for record in islice(loose.flattened(_raw(file, None)), _SAMPLE):
+            if isinstance(record, Skip):
+                problem = problem or (record.detail and f"line {record.line}: {record.detail}")
+                continue
+            found = next((name for name, fits in _SIGNS.items() if fits(record.data)), None)
+            if found and (found in ("mem0", "messages") or not is_table):
+                return found
+            has_text = has_text or "content" in columns.meanings(tuple(record.data))
+    except InvalidInput:
+        if not has_text:  # else it is met again, once what comes before it is imported
+            raise
+    if not (has_text or is_table):
         raise InvalidInput(problem or _UNKNOWN)
-    return "jsonl" if json_records.has_lines(file) else "json"
+    return "csv" if is_table else "jsonl" if json_records.has_lines(file) else "json"
 
 
 def passed_over(files: Sequence[File], chosen: Format | None) -> Iterator[tuple[File, str | None]]:
@@ -87,7 +91,7 @@ def passed_over(files: Sequence[File], chosen: Format | None) -> Iterator[tuple[
 def records(file: File, format: Format) -> Iterator[Record | Skip]:
     """The plain records of a format that may name users and spell dates in its own way; else none."""
     if format == "memlode":
-        return json_records.records(file, limit=native.MAX_LINE)
+        return native.headers(file)
     return iter(()) if format in (*_HOSTS, "markdown") else loose.flattened(_raw(file, format))
 
 

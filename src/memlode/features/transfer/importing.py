@@ -86,7 +86,7 @@ def _survey(
             names = columns.meanings(tuple(record.data))
             if "user" in names:
                 users[columns.user_of(record.data)] = None
-            for field in ("at", "expires_at"):
+            for field in columns.TIMES:
                 if field in names and (readings := times.orders(value := record.data[names[field]])):
                     possible &= readings
                     doubtful = doubtful or (len(readings) > 1 and (record.line, value))

@@ -1,6 +1,7 @@
 """What readers find in a file. `line` is where each starts, or 0 for the whole file."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from memlode.model.records import Memory
@@ -32,6 +33,7 @@ class Said(NamedTuple):
 class Note(NamedTuple):
     line: int
     fields: Mapping[str, Any]  # as `remember` takes them
+    times: Mapping[str, datetime]  # more of them, which reading has already checked
     home: Home | None = None  # None for the caller's
     user: str | None = None
 

@@ -19,7 +19,8 @@ _LISTS = {"results", "memories", "conversations", "data", "items", "records", "r
 _SPACE = re.compile(r"\s*")
 _LAID_OUT = re.compile(rb"\[|\{\s*\n")
 _LINE_BY_LINE = re.compile(rb"\{[^\n]*\}[ \t]*[\r\n]\s*\{")
-_DECODER = json.JSONDecoder(strict=False)  # a tab or line break typed into a string is still meant
+# A tab typed into a string is still meant, and NaN is how data frames write a missing value.
+_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 
 
 class Record(NamedTuple):
@@ -43,8 +44,8 @@ def has_lines(file: File) -> bool:
 def records(file: File, *, holding: bytes = b"", limit: int = MAX_RECORD) -> Iterator[Record | Skip]:
     """`holding` saves time, by passing over lines that lack those bytes."""
     by_line = has_lines(file)
-    with file.open() as stream:
-        for found in _lines(stream, holding, limit) if by_line else _Scanner(stream, limit).values():
+    with file.open() as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+        for found in _lines(stream, holding, limit) if by_line else _Scanner(text, limit).values():
             if isinstance(found, Skip):
                 yield found
             elif isinstance(found[1], dict):
@@ -84,8 +85,8 @@ def _cause(error: Exception) -> str:
 class _Scanner:
     """Steps through the outer arrays of a JSON text, and leaves each element to the standard decoder."""
 
-    def __init__(self, stream: IO[bytes], limit: int) -> None:
-        self._text = io.TextIOWrapper(stream, encoding="utf-8-sig")
+    def __init__(self, text: IO[str], limit: int) -> None:
+        self._text = text
         self._limit = limit
         self._buffer, self._at, self._line = "", 0, 1
 

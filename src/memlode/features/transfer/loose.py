@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import tzinfo
@@ -77,9 +78,14 @@ def messages(records: Iterable[Record | Skip], clock: Clock) -> Iterator[Item]:
             continue
         unnamed = unnamed or _session_opened_by(data)
         name = given.get("speaker") or data.get("name")
-        message = {"role": given["role"], "content": _content(data), "at": at, "name": name}
+        message = {
+            "role": given["role"],
+            "content": given.get("content") or _content(data),
+            "at": at,
+            "name": name,
+        }
         session = str(given["session"]) if given.get("session") else unnamed
-        yield Said(line, message, session, CHATS, columns.user_of(data))
+        yield Said(line, message, session, CHATS, columns.user_of(data) if "user" in given else None)
 
 
 def _content(data: Mapping[str, Any]) -> Any:
@@ -112,7 +118,8 @@ def memories(records: Iterable[Record | Skip], clock: Clock, *, personal: bool =
         if not found:
             yield Skip(line, columns.NO_TEXT)
         for fields in found:
-            yield Note(line, fields, home, columns.user_of(data))
+            times = {name: fields.pop(name) for name in columns.TIMES if name in fields}
+            yield Note(line, fields, times, home, columns.user_of(data))
 
 
 def _fields(data: Mapping[str, Any], clock: Clock) -> dict[str, Any]:
@@ -125,7 +132,7 @@ def _fields(data: Mapping[str, Any], clock: Clock) -> dict[str, Any]:
         elif (value := _converted(field, name, value, clock)) is not None:
             fields[field] = value
             del rest[name]
-    if rest := {name: value for name, value in rest.items() if value is not None}:
+    if rest and (rest := {name: value for name, value in rest.items() if value is not None}):
         fields["metadata"] = rest | fields.get("metadata", {})
     return fields
 
@@ -158,7 +165,7 @@ def _names(value: object) -> list[str] | None:
 
 
 def _fraction(value: object) -> float | None:
-    if not (found := _FRACTION.fullmatch(str(value).strip())):
+    if not (found := _FRACTION.fullmatch(unicodedata.normalize("NFKC", str(value)).strip())):
         return None
     number = float(found[1].replace(",", ".")) / (100 if found[2] else 1)
     return number if number <= 1 else None
@@ -187,5 +194,5 @@ def _facts(data: Mapping[str, Any]) -> list[dict[str, Any]]:
     if not isinstance(name, str) or not (kind or observations):
         return []
     observations = observations if isinstance(observations, list) else [observations]
-    about = {"entities": [name], "tags": [kind] if kind else []}
+    about = {"entities": [name]} | ({"tags": [kind]} if kind else {})
     return [{"content": f"{name}: {each}"} | about for each in observations or [kind]]

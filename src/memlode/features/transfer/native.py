@@ -6,12 +6,13 @@ fields that differed. A long text is given as a `splice`: [head, middle, tail] i
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any, get_args
 
 from memlode.features.documents import paths
 from memlode.features.transfer.files import File
 from memlode.features.transfer.items import INVALID, Gone, Item, Skip, Whole
-from memlode.features.transfer.json_records import Record, records
+from memlode.features.transfer.json_records import Record, head_of, records
 from memlode.model import values, wire
 from memlode.model.errors import InvalidInput
 from memlode.model.identity import OWNERS_AGENT
@@ -40,14 +41,15 @@ def line_of(account: Account, stored: Stored) -> dict[str, Any]:
     line = later = stored.memory.to_dict()
     if stored.memory.version == 1:
         return line
-    steps, versions = [], history.versions(account, stored)
-    next(versions)
-    for version, (head, tail) in zip(versions, inventory.shared_ends(account, stored.number), strict=True):
+    steps, kept = [], list(history.steps(account, stored))
+    for version, (middle, head, tail) in zip(
+        islice(history.rebuilt(stored.memory, kept), 1, None), kept, strict=True
+    ):
         fields = version.to_dict()
         step = {name: value for name, value in fields.items() if _differs(value, later[name])}
         if "content" in step and head + tail >= _SPLICED_FROM:
-            text = step.pop("content")
-            step["splice"] = [head, text[head : len(text) - tail], tail]
+            del step["content"]
+            step["splice"] = [head, middle.content, tail]
         steps.append(step)
         later = fields
     return line | {"history": steps}
@@ -77,6 +79,12 @@ def _spliced(text: str, splice: object) -> str:
         case [int(head), str(middle), int(tail)] if min(head, tail) >= 0 and head + tail <= len(text):
             return text[:head] + middle + text[len(text) - tail :]
     raise InvalidInput("a splice in the history doesn't fit its text")
+
+
+def headers(file: File) -> Iterator[Record | Skip]:
+    """The lines that name an export's user. Without a first one, every memory's own must be looked at."""
+    has_header = head_of(file).startswith(b'{"format"')
+    return records(file, holding=b'"format"' if has_header else b"", limit=MAX_LINE)
 
 
 def read(file: File) -> Iterator[Item]:
@@ -113,7 +121,10 @@ def _item(record: Record, user: str | None) -> Item:
     memory = _memory(data)
     for _ in earlier(memory, steps):  # checked now, so that storing it can't fail halfway
         pass
-    return Whole(line, memory, steps, str(data.get("user") or "") or user)
+    named = str(data.get("user") or "") or user
+    if user and named != user:
+        raise InvalidInput(f"it is {values.shown(named)}'s, in an export of {values.shown(user)}")
+    return Whole(line, memory, steps, named)
 
 
 def _memory(data: Mapping[str, Any]) -> Memory:

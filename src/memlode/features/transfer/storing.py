@@ -7,7 +7,7 @@ has been imported, so running again is also how an import resumes.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from hashlib import blake2b
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from memlode.core import writing
@@ -43,22 +43,25 @@ def notes(account: Account, caller: Identity, drafts: Sequence[Draft]) -> list[O
     for fields, _ in drafts:
         fields["origin"] = origin_of(place, fields.get("key"), fields["content"])
     known = origins.known(account, [fields["origin"] for fields, _ in drafts])
-    held = {(m.key, m.content) for _, m in lookup.by_slots(account, slots) if not m.expired(account.now)}
-    fresh = {}
-    for index, draft in enumerate(drafts):
+    held = {slot: stored.memory.content for slot, stored in writing._live_in_slots(account, slots).items()}
+    new, replacing = {}, {}
+    for index, (slot, draft) in enumerate(zip(slots, drafts, strict=True)):
         if (origin := draft.fields["origin"]) in known:
             continue
         known.add(origin)
-        if (draft.fields.get("key"), draft.fields["content"]) in held:
-            origins.add_repeat(account, origin)
+        if slot not in held:
+            new[index] = draft.fields
         else:
-            fresh[index] = draft
-    outcomes: list[Outcome] = [None] * len(drafts)
-    for index, saved in zip(fresh, writing.remember(account, caller, list(fresh.values())), strict=True):
-        if saved.origin != fresh[index].fields["origin"]:  # it went under a key that has its own
-            origins.add_repeat(account, fresh[index].fields["origin"])
-        outcomes[index] = saved if saved.outcome == "created" else Updated(saved)
-    return outcomes
+            origins.add_repeat(account, origin)  # what holds the slot has an origin of its own, or none
+            if held[slot] != draft.fields["content"]:
+                replacing[index] = draft
+        held[slot] = draft.fields["content"]
+    ids = writing.new_ids(account, len(new))
+    added = {n: writing.new_memory(account, caller, id, new[n]) for n, id in zip(new, ids, strict=True)}
+    changes.insert(account, added.values())
+    updated = map(Updated, writing.remember(account, caller, list(replacing.values())))
+    outcomes: dict[int, Outcome] = {**added, **dict(zip(replacing, updated, strict=True))}
+    return [outcomes.get(index) for index in range(len(drafts))]
 
 
 def document(desk: Desk, text: Text, source: str) -> Outcome:
@@ -127,10 +130,9 @@ def exported(account: Account, wholes: Sequence[Whole], shifts: dict[int, int]) 
             taken[slot] = memory
         met.add(memory.id)
     for whole, stored in zip(new, changes.insert(account, [whole.memory for whole in new]), strict=True):
-        later = stored.memory
-        for version in native.earlier(later, whole.steps):
-            history.keep(account, Stored(stored.number, version), later)
-            later = version
+        if whole.steps:
+            versions = pairwise(chain([stored.memory], native.earlier(stored.memory, whole.steps)))
+            history.add(account, stored, (history.step(before, after) for after, before in versions))
     return outcomes
 
 

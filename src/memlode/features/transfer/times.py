@@ -1,8 +1,9 @@
 """A record's time, in the spellings that programs and spreadsheets write."""
 
 import re
+import unicodedata
 from contextlib import suppress
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 
 from memlode.features.transfer.options import DateOrder
@@ -16,12 +17,22 @@ _CLOCK = re.compile(
         \s* (Z|UTC|GMT)? \s* ([-+]\d\d(?::?\d\d)?)? $"""
 )
 _EPOCH = re.compile(r"(?:\d{9,10}|\d{12,13})(?:\.\d+)?")
+_SERIAL = re.compile(r"[2-6]\d{4}(?:\.\d+)?")  # a spreadsheet's count of days
 _PART = re.compile(r"\d+|[a-z]{3,}")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 
 
 def read_time(field: str, value: object, zone: tzinfo, order: DateOrder | None) -> datetime:
-    text = str(value).strip()
+    if isinstance(value, str) and value[4:5] == "-":  # nearly always ISO 8601, so that comes first
+        try:
+            return values.time(field, value, zone)
+        except InvalidInput:
+            pass
+    text = unicodedata.normalize("NFKC", str(value)).strip()
+    if _SERIAL.fullmatch(text):
+        return (
+            datetime(1899, 12, 30, tzinfo=zone) + timedelta(seconds=round(float(text) * 86_400))
+        ).astimezone(UTC)
     if _EPOCH.fullmatch(text):
         return datetime.fromtimestamp(float(text) / (1_000 if float(text) >= 1e11 else 1), UTC)
     with suppress(InvalidInput):
