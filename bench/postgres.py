@@ -1,6 +1,6 @@
 """Search time on PostgreSQL: against the usual SQL recipe, and for a small user among many.
 
-python bench/postgres.py DATA/scale.json.gz [--size 100000] [--users 500] [--url postgresql://…]
+python bench/postgres.py DATA/scale.json.gz [--size 100000] [--users 500] [--recall DATA/locomo-dev.jsonl.gz]
 
 Only the first few thousand texts, and the queries, go through the model. Every other text's vector is a
 seeded mix of three of those, so the times are real but the hits mean nothing. Both sides' times include
@@ -12,10 +12,12 @@ import argparse
 import gzip
 import json
 import sys
+import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import histories
 import numpy as np
 
 import memlode
@@ -61,7 +63,7 @@ class Mixed:
     name = "mixed"
 
     def __init__(self, texts):
-        self.model, self.chance = memlode.OnnxEmbedder(), np.random.default_rng(0)
+        self.model, self.chance = histories.MODEL, np.random.default_rng(0)
         self.real = self.model.embed(texts)
         self.known = dict(zip(texts, self.real, strict=True))
 
@@ -178,21 +180,41 @@ def small_user(server, embedder, texts, queries, users):
         print(f"  ratio {among / by_itself:.2f} (at most 2 wanted)")
 
 
+def recall(server, path):
+    """With the real model throughout."""
+    figures = {"SQLite": [], "PostgreSQL": []}
+    for history in histories.read(path):
+        with tempfile.TemporaryDirectory() as folder, new_store(server) as url:
+            for found, location in zip(figures.values(), (Path(folder, "store.db"), url), strict=True):
+                with memlode.open(
+                    location, embedder=histories.MODEL, timezone="UTC", background=False
+                ) as mem:
+                    labels = histories.load(mem, history)
+                    for question in history["questions"]:
+                        hits = mem.search(question["text"], now=histories.moment(question["asked_at"]))
+                        found.append(histories.turn_recall(question, [labels[hit.id] for hit in hits]))
+    for name, found in figures.items():
+        print(f"{histories.name_of(path)} on {name}: turn recall@10 {np.mean(found):.3f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--size", type=int, default=100_000, help="0 leaves that part out")
     parser.add_argument("--users", type=int, default=500, help="0 leaves that part out")
+    parser.add_argument("--recall", type=Path, help="also compare both databases' recall on these histories")
     parser.add_argument("--url", help="a server to use, in place of a throwaway one")
     arguments = parser.parse_args()
     data = json.loads(gzip.decompress(arguments.data.read_bytes()))
-    embedder = Mixed(data["texts"][:REAL])
+    embedder = Mixed(data["texts"][:REAL]) if arguments.size or arguments.users else None
     with ExitStack() as stack:
         server = arguments.url or stack.enter_context(Server(shared_buffers="1GB", max_wal_size="8GB")).url
         if arguments.size:
             large_user(server, embedder, data["texts"][: arguments.size], data["queries"])
         if arguments.users:
             small_user(server, embedder, data["texts"][:SMALL], data["queries"], arguments.users)
+        if arguments.recall:
+            recall(server, arguments.recall)
 
 
 if __name__ == "__main__":
