@@ -18,7 +18,8 @@ server = servers.server
 SECRET = "periwinkle"
 PLACE = {"agent": "iris", "workspace": "shop", "session": "s1"}
 PUBLIC = {"/health", "/health/ready", "/api/health", "/v1/health"}
-SCHEMA = "".join(each.read_text() for each in Path(memlode.__file__).parent.glob("storage/schema/*/*.sql"))
+SCRIPTS = Path(memlode.__file__).parent.glob("storage/schema/*/*.sql")
+SCHEMA = "".join(each.read_text() for each in SCRIPTS if each.suffixes == [".sql"])  # of both databases
 TABLES = re.findall(r"CREATE TABLE (\w+) \(\s+owner ", SCHEMA)
 
 # What a request gives for each required field. A new route may need a name here, or an entry in SPECIAL.
