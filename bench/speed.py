@@ -130,8 +130,8 @@ def main():
         table(stores, arguments.only)
         return
     print(f"| {histories.name_of(arguments.recall)} | turn recall@10 |\n|---|---|")
-    for system, share in quality.turn_recall(stores, arguments.recall).items():
-        print(f"| {system} | {share:.3f} |")
+    for system, share in quality.turn_recall(stores, arguments.recall):
+        print(f"| {system} | {share:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,9 +23,10 @@ OFF = {
 class Process:
     def __init__(self, python, system, folder):
         self.system = system
+        self.folder = folder  # of the store that calls go to
         places = {"PYTHONPATH": f"{BENCH}{os.pathsep}{BENCH.parent / 'src'}", "MEM0_DIR": str(folder)}
         self._child = subprocess.Popen(
-            [python, "-m", "peers.worker", system, folder],
+            [python, "-m", "peers.worker", system],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | OFF | places,
@@ -33,7 +34,7 @@ class Process:
 
     def run(self, verb, calls):
         """For each tuple of arguments, the call's milliseconds and result, as timed in the process."""
-        pickle.dump((verb, calls), self._child.stdin)
+        pickle.dump((self.folder, verb, calls), self._child.stdin)
         self._child.stdin.flush()
         if not self._child.stdout.peek(1):
             raise SystemExit(f"{self.system} failed in {verb}")

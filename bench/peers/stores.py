@@ -45,16 +45,13 @@ class Stores:
             shutil.rmtree(unfinished, ignore_errors=True)
             texts, vectors = self.contents(kind)
             records = corpus.as_turns(texts) if kind == "turns" else corpus.as_notes(texts)
-            self.build(system, unfinished, records, vectors)
+            unfinished.mkdir()
+            with self.start(system, unfinished) as process:
+                process.run("build", [(unfinished, records, vectors)])
             unfinished.rename(folder)
             os.sync()
             print(f"built {folder.name} in {time.perf_counter() - started:.0f} s", file=sys.stderr)
         return folder
-
-    def build(self, system, folder, records, vectors):
-        folder.mkdir()
-        with self.start(system, folder) as process:
-            process.run("build", [(folder, records, vectors)])
 
     def start(self, system, folder):
         return Process(self._python if system in PEERS else sys.executable, system, folder)

@@ -46,6 +46,7 @@ def build(folder, records, vectors, keywords=False):
     texts = [record["text"] for record in records]
     memory = _open(folder, dict(zip(texts, vectors, strict=True)), keywords)
     memory.add([{"role": "user", "content": text} for text in texts], user_id=USER, infer=False)
+    memory.vector_store.client.close()  # it locks the folder
 
 
 class Store:

@@ -1,4 +1,4 @@
-"""A system's process: python -m peers.worker SYSTEM FOLDER. It answers pickled requests on standard input."""
+"""A system's process: python -m peers.worker SYSTEM. It answers pickled requests on standard input."""
 
 import os
 import pickle
@@ -6,7 +6,6 @@ import sys
 import time
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 
 
 def timed(function, arguments):
@@ -16,14 +15,14 @@ def timed(function, arguments):
     return 1000 * (time.perf_counter() - started), result
 
 
-def main(system, folder):
+def main(system):
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the answers
     adapter = import_module(f"peers.with_{system}")
-    store = cache(lambda: adapter.Store(Path(folder)))
+    store = cache(adapter.Store)
     while sys.stdin.buffer.peek(1):
-        verb, calls = pickle.load(sys.stdin.buffer)
-        function = adapter.build if verb == "build" else getattr(store(), verb)
+        folder, verb, calls = pickle.load(sys.stdin.buffer)
+        function = adapter.build if verb == "build" else getattr(store(folder), verb)
         pickle.dump([timed(function, arguments) for arguments in calls], answers)
         answers.flush()
 
