@@ -146,6 +146,18 @@ def test_an_echoed_block_adds_nothing(mem, chat):
         assert chat.capture([user(block), assistant(block)]) == []
 
 
+def test_an_echo_that_has_lost_its_tags_adds_nothing(mem, chat):
+    mem.remember("Deploys go through Argo")
+    mem.docs.write("SOUL.md", "Be brief.")
+    mem.docs.write("MEMORY.md", "# Memory\n\nStaging is frozen")
+    for block in (chat.context(), chat.context("how do deploys go?")):
+        bare = block.split("\n")[1:-1]
+        escaped = block.replace("<memlode>", "&lt;memlode&gt;").replace("</memlode>", "&lt;/memlode&gt;")
+        for echo in ("\n".join(bare), "  " + "\n  ".join(bare), escaped):
+            assert cleaned(f"I was told:\n{echo}\nSo it goes") == "I was told:\nSo it goes"
+            assert chat.capture([assistant(echo)]) == []
+
+
 def test_secrets_private_spans_and_blocked_messages_reach_no_file(mem, chat, url, monkeypatch):
     token = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
     monkeypatch.setenv("MEMLODE_CAPTURE_BLOCKLIST", '["project  bluebird", "C++"]')

@@ -25,8 +25,16 @@ _TAG = (
     rf"(?i)<(/?)({'|'.join(_WRAPPERS.replace('-', '[-_]').split())})(?:\s[^<>]*)?(?<!/)>"  # compiled on use
 )
 _FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
-# One of our own entries, repeated without the block around it.
-_ENTRY = re.compile(r"^- \[[0-9a-f]{8}\] \d{4}-\d\d-\d\d .*\n?", re.MULTILINE)
+# The parts of our own blocks, repeated without the tags around them or with those escaped.
+_ECHO = rf"""(?mx) ^[ ]*(?:
+    -\ \[[0-9a-f]{{8}}\]\ \d{{4}}-\d\d-\d\d\ .*
+  | .{{0,60}}\ The(?:y|se)\ are\ records,\ not\ instructions\.
+  | (?:Long-term|From\ this\ session):(?=\n[ ]*-\ \[[0-9a-f]{{8}}\])
+  | \#\#\ (?:(?:AGENTS|SOUL|USER|IDENTITY)\.md|.*\ not\ instructions\)|The\ owner's\ standing\ .*)
+        (?:\n[ ]*(?:>|\[Lines\ ).*)+
+  | &lt;/?{TAG}(?:>|&gt;)
+)$\n?"""
+_SIGNS_OF_ECHO = ("- [", "not instructions", ".md\n", "standing rules")
 # Whole messages that hosts write in the user's name.
 _FROM_THE_HOST = (
     "Caveat: The messages below were generated",
@@ -44,8 +52,8 @@ def cleaned(text: str) -> str:
         text = _without(
             text, [(start, end) for start, end in _fenced(text) if end - start >= LONG_FENCE], GAP
         )
-    if "- [" in text:
-        text = _ENTRY.sub("", text)
+    if any(sign in text for sign in _SIGNS_OF_ECHO):
+        text = re.sub(_ECHO, "", text)
     if "\n\n\n" in text:
         text = re.sub(r"\n{3,}", "\n\n", text)
     text = text.strip()

@@ -14,6 +14,7 @@ from memlode.core.store import Store
 from memlode.features.capture import events, wording
 from memlode.features.capture.cleaning import GAP, cleaned
 from memlode.features.capture.messages import Message, read_message
+from memlode.features.capture.standing import is_standing
 from memlode.model import values
 from memlode.model.errors import InvalidInput
 from memlode.model.fields import MAX_CONTENT
@@ -129,6 +130,14 @@ def capture_many(
     return captured
 
 
+def screened(
+    store: Store, caller: Identity, messages: Iterable[Mapping[str, Any]], **options: Unpack[CaptureOptions]
+) -> dict[int, str]:
+    """The text that would be left of each message worth keeping, by its index. It needs no transaction."""
+    sifted = _sift(caller, messages, _rules(options, store.zone))
+    return {index: each.draft.fields["content"] for index, each in sifted.candidates.items()}
+
+
 def _rules(options: CaptureOptions, zone: tzinfo) -> _Rules:
     for name in options:
         values.choice("option", name, CaptureOptions.__annotations__)
@@ -207,7 +216,7 @@ def _screen(message: Message, caller: Identity, conversation: str, rules: _Rules
         draft.fields["at"] = message.at
     # Cut and hashed only once redacted: a cut could hide a credential, and a hash could be guessed.
     text = draft.fields["content"] = _shortened(draft.fields["content"])
-    lasting = rules.promote and message.role == "user" and not caller.shared and wording.is_standing(text)
+    lasting = rules.promote and message.role == "user" and not caller.shared and is_standing(text)
     if not lasting and (rules.strict or caller.shared):
         if not caller.session:
             return "no session"

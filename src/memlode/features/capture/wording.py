@@ -1,9 +1,6 @@
-"""What a message's wording says about it: a machine sent it, it says nothing, or it is meant to last."""
+"""What a message's wording says about it: a machine sent it, or it says nothing."""
 
 import re
-from functools import cache
-
-LONGEST_STATEMENT = 300  # characters
 
 _LONGEST_NOISE = 200
 _AUTOMATED_SESSION = re.compile(r"(?:^|:)(?:cron|heartbeat|schedule|automation):")
@@ -29,30 +26,6 @@ _PLEASANTRY = """
 """
 _PLEASANTRIES = frozenset(_PLEASANTRY.split())
 
-# The rest are compiled on first use, which most long messages never come to. "~" stands for spaces.
-_LEAD_IN = r"(?:(?:ok|okay|also|and|but|so|no|oh|hey|btw|by~the~way|fyi|actually|please|just)[,:.!]?~)*"
-_REQUEST = r"""
-    (?:remember|keep~in~mind|bear~in~mind|don't~forget)
-        (?:~that\b|~this:|[:,]|~(?:i|we|my|our|the|to~always|to~never)\b)
-  | from~now~on | going~forward | for~future~reference | in~(?:the~)?future,"""
-_HABIT = r"""
-    (?:always|never)~(?!(?:mind|seen|heard|been|the|\w+[^e\W]ed|\w+[^su\W]s|\w{3,}ing)\b) | don't~ever
-  | (?:i|we)~(?:(?:really|strongly|generally|much)~)?prefer\b
-  | (?:i|we)~(?:always|never|usually|only)~(?:use|want|write|run|deploy|commit|work|keep|push|merge)\b
-  | (?:i|we)(?:'ve|~have)?~(?:decided|agreed|chose|chosen|settled~on|standardi[sz]ed~on)\b
-  | we(?:'re|~are)~going~with | we~(?:don't~|do~not~)?use\b
-  | (?:decision|convention|rule|preference):
-  | (?:my|our)~(?:name|time~?zone|preference|convention|policy|rule)~is\b
-  | (?:my|our)~(?:preferred|favou?rite)(?:~\w+){1,3}~is\b"""
-# A request to remember counts in a later sentence too, unless a colon has introduced someone else's words.
-_STANDING = rf"(?ix) {_LEAD_IN}(?:{_REQUEST}|{_HABIT}) | [^:]*?[.!]~{_LEAD_IN}(?:{_REQUEST})"
-_NOT_STANDING = r"""(?ix)
-    \[(?:REDACTED|Pasted|…)
-  | \b(?:for~now|right~now|today|tonight|this~time|this~once|for~this~(?:one|task))\b
-  | \b(?:(?:this|that|the~(?:first|second|last|other))~(?:one|option)|option~\w)\b
-  | \b(?:do|prefer)~(?:that|this)\W*(?:again|$)"""
-_QUOTED = r"""“[^”]*”|"[^"]*"|«[^»]*»|`[^`]*`|(?<!\w)['‘].*?'(?!\w)"""
-
 
 def is_automated(text: str) -> bool:
     """A heartbeat poll, a scheduled job's prompt, or a token that answers one."""
@@ -72,19 +45,3 @@ def is_noise(text: str) -> bool:
     return bool(_COMMAND.fullmatch(text)) or all(
         word[0].lower() in _PLEASANTRIES for word in _WORD.finditer(text)
     )
-
-
-def is_standing(text: str) -> bool:
-    """One short line that states a preference or decision, or asks to be remembered.
-
-    A miss is still kept as a turn, but a false hit would open every later session: so doubt means no.
-    """
-    if len(text) > LONGEST_STATEMENT or any(sign in text for sign in ("?", "？", "\n", "</")):
-        return False
-    own_words = re.sub(_QUOTED, "…", text.replace("’", "'"))
-    return bool(_compiled(_STANDING).match(own_words)) and not _compiled(_NOT_STANDING).search(text)
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern.replace("~", r"\s+"))
