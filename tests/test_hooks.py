@@ -171,6 +171,28 @@ def test_a_locked_store_still_gives_its_memories(hook, store, path):
     assert "gave up after 3 s, while writing to the store" in causes()
 
 
+def test_what_is_said_while_the_store_is_locked_is_stored_by_a_later_hook(hook, store, path, home):
+    token = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+    holder = apsw.Connection(str(path))
+    holder.execute("BEGIN IMMEDIATE")
+    hurried = {"MEMLODE_HOOKS_DEADLINE": 4}
+    hook("UserPromptSubmit", prompt=f"Try the key {token}<private> of zebrawood</private>", env=hurried)
+    hook("Stop", last_assistant_message=FACT, env=hurried)
+    holder.close()
+    waiting = list(home.rglob("*.json"))
+    assert [file.stat().st_mode & 0o777 for file in waiting] == [0o600, 0o600]
+    assert not any(word in file.read_text() for file in waiting for word in (token, "zebrawood"))
+    assert "gave up saving" in causes()
+
+    hook("UserPromptSubmit", session="two", prompt="Book the van")
+    assert [(each.session, each.speaker, each.content[:11]) for each in store.list()][::-1] == [
+        ("one", "user", "Try the key"),
+        ("one", "assistant", FACT[:11]),
+        ("two", "user", "Book the va"),
+    ]
+    assert list(home.rglob("*.json")) == []
+
+
 @pytest.mark.parametrize("whole", [True, False])
 def test_standard_input_left_open(store, shop, whole):
     event = json.dumps({"hook_event_name": "Stop", "cwd": str(shop), "last_assistant_message": FACT})

@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 import memlode
+from memlode.core import pause
 from memlode.features import sessions
+from memlode.features.capture import postponed
 from memlode.features.conversation import PAUSED, Conversation
 
 FACT = "The invoice job failed because the queue was full"
@@ -176,3 +178,12 @@ def test_an_unedited_template_is_not_recalled(mem):
     assert ask(talk(mem), "time zone preferences") == ""
     mem.docs.append("USER.md", "Her time zone is Europe/Oslo")
     assert "Oslo" in ask(talk(mem, "s2"), "time zone preferences")
+
+
+def test_nothing_is_set_aside_that_would_not_be_stored(mem, home):
+    said = [{"role": "user", "content": "Project Bluebird ships in May"}]
+    postponed.postpone(mem.store, mem.identity, said, blocklist=["bluebird"])
+    with mem.store.write(mem.identity.user) as account:
+        pause.set_paused(account, True)
+    postponed.postpone(mem.store, mem.identity, said)
+    assert list(home.rglob("*.json")) == []

@@ -5,8 +5,9 @@ that another process has locked still gives its memories.
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -14,7 +15,7 @@ from memlode import config
 from memlode.core.pause import is_paused
 from memlode.core.store import Store
 from memlode.features import block, briefing, recall, sessions
-from memlode.features.capture import Captured, CaptureSettings, capture, wording
+from memlode.features.capture import Captured, CaptureOptions, CaptureSettings, capture, postponed, wording
 from memlode.features.capture.cleaning import cleaned
 from memlode.features.capture.messages import storable
 from memlode.features.documents.templates import TEMPLATES
@@ -66,6 +67,7 @@ class Conversation:
         # A subagent starts with an empty context, so what it was given is always counted apart.
         self._key = f"{caller.session}:subagent:{subagent}" if subagent else caller.session
         self._caller = replace(caller, session=self._key) if self._isolated else caller
+        self._postpone: Callable[[], None] | None = None  # while a capture is unfinished
 
     def briefing(self, cap: int | None = None) -> Offer:
         """For the start of a conversation, or after a compaction."""
@@ -133,26 +135,34 @@ class Conversation:
         self._update(Offer())
         return captured
 
+    def postpone(self) -> None:
+        """If a capture has failed, or is stuck on another thread, leave its messages for a later one."""
+        if postpone := self._postpone:
+            postpone()
+
     def end(self) -> None:
+        postponed.catch_up(self._store)
         if self._key:
             with self._store.write(self._caller.user) as account:
                 sessions.finish(
                     account, sessions.active(account, self._caller, self._key, self._sessions.idle)
                 )
 
-    def _capture(self, messages: Iterable[Mapping[str, Any]], *, undated: bool = False) -> Captured:
+    def _capture(self, messages: list[dict[str, Any]], *, undated: bool = False) -> Captured:
         settings = config.load(CaptureSettings, "capture")
         if self._skipped or not settings.enabled:
             return Captured()
-        return capture(
-            self._store,
-            self._caller,
-            messages,
+        options = CaptureOptions(
             source=self._source,
             strict=settings.strict or self._isolated,
             promote=not self._subagent,  # its prompts are written by its parent
             undated=undated,
         )
+        self._postpone = partial(postponed.postpone, self._store, self._caller, messages, **options)
+        postponed.catch_up(self._store)  # first, so that turns stay in order
+        captured = capture(self._store, self._caller, messages, **options)
+        self._postpone = None
+        return captured
 
     def _old(self, hit: Hit, state: _State, prompt: str) -> bool:
         """Whether this is no news: an unedited template, or given or said here since the last compaction."""

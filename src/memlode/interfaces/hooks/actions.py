@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ EMBEDDING_TIME = {"reply": 0.25, "end": 1.0}  # seconds, at moments when the use
 _TYPED = (None, "user", "sdk")  # the sources of a prompt that a person wrote
 _EMPTY_CONTEXT = ("startup", "clear", "compact")
 _RECALL_SHARE = 0.6
+_CAPTURE_SHARE = 0.75
 
 
 def act(run: "Run", host: Host, name: str, event: Mapping[str, Any]) -> None:
@@ -43,7 +44,8 @@ def act(run: "Run", host: Host, name: str, event: Mapping[str, Any]) -> None:
             case "prompt":
                 _prompt(run, host, name, event, talk)
             case "reply":
-                talk.replied(_text(event, host.reply_field), _text(event, "prompt"))
+                reply = partial(talk.replied, _text(event, host.reply_field), _text(event, "prompt"))
+                _capture(run, talk, reply)
             case "compact":
                 talk.compacted()
             case "end":
@@ -69,7 +71,14 @@ def _prompt(run: "Run", host: Host, name: str, event: Mapping[str, Any], talk: C
         # Only a share of the time, so that however slow recall is, the prompt is still captured.
         offer = run.within(_RECALL_SHARE * run.time_left, "recalling", partial(talk.recall, prompt)) or offer
     run.answer = host.answer(name, offer.text)
-    talk.prompted(prompt, offer, automated=automated)
+    _capture(run, talk, partial(talk.prompted, prompt, offer, automated=automated))
+
+
+def _capture(run: "Run", talk: Conversation, capture: Callable[[], object]) -> None:
+    """Capture, leaving the time to set the message aside if the store won't take it."""
+    if run.within(_CAPTURE_SHARE * run.time_left, "saving", capture) is None:
+        talk.postpone()
+        run.finish()  # now, as anything more would wait for the store too
 
 
 def _project(host: Host, event: Mapping[str, Any]) -> str | Path:

@@ -75,7 +75,7 @@ class Run:
         thread.start()
         thread.join(seconds)
         if thread.is_alive():
-            self.fail(f"gave up {doing} after {seconds:.1f} s: the embedder is slow, or the store is locked")
+            self.fail(f"gave up {doing} after {seconds:.1f} s: the store is locked, or the embedder is slow")
         return results[0] if results else None
 
     def watch(self) -> None:
