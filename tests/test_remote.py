@@ -27,7 +27,7 @@ server = servers.server
 
 @pytest.fixture
 def remote(server):
-    with connect(server.url, key=server.key(), **PLACE) as connected:
+    with memlode.open(server.url, key=server.key(), **PLACE) as connected:
         yield connected
 
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import signal
 import socket
-import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -133,14 +133,14 @@ def test_many_clients_on_one_key(server):
 
 
 def test_a_waiting_request_holds_up_no_other(lite):
-    api, held = lite.http(lite.key()), threading.Event()
+    api = lite.http(lite.key())
     with ThreadPoolExecutor() as pool, lite.mem.store.write("ada"):
         writes = [
             pool.submit(api.post, "/api/memories", json={"content": "one"}),
             pool.submit(api.post, "/v1/memories", json={"content": "two"}),
             pool.submit(call_tool, api, "remember", {"content": "three"}),
         ]
-        held.wait(0.3)
+        time.sleep(0.3)
         assert api.get("/api/status").json()["memories"] == 0
         assert not any(each.done() for each in writes)
     assert api.get("/api/status").json()["memories"] == 3
@@ -255,7 +255,7 @@ def test_a_request_in_hand_is_finished_at_shutdown(path, tmp_path):
             yield b'{"content": '
             server.http(server.key()).get("/api/status")  # by now the server has the first part too
             server.process.send_signal(signal.SIGINT)
-            threading.Event().wait(0.5)
+            time.sleep(0.5)
             yield b'"one"}'
 
         reply = pool.submit(

@@ -1,7 +1,10 @@
 """Every route and MCP tool, found from the app itself, called with keys that must get nothing."""
 
+import hmac
+import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import servers
@@ -11,13 +14,14 @@ from servers import call_tool, serving
 
 import memlode
 from memlode.features import agents, sessions
+from memlode.interfaces.web.visit import COOKIE
 from memlode.tools import TOOLS
 
 server = servers.server
 
 SECRET = "periwinkle"
 PLACE = {"agent": "iris", "workspace": "shop", "session": "s1"}
-PUBLIC = {"/health", "/health/ready", "/api/health", "/v1/health"}
+PUBLIC = {"/health", "/health/ready", "/api/health", "/v1/health", "/", "/ui", "/ui/static/{name}"}
 SCRIPTS = Path(memlode.__file__).parent.glob("storage/schema/*/*.sql")
 SCHEMA = "".join(each.read_text() for each in SCRIPTS if each.suffixes == [".sql"])  # of both databases
 TABLES = re.findall(r"CREATE TABLE (\w+) \(\s+owner ", SCHEMA)
@@ -43,25 +47,27 @@ SPECIAL = {
     "/api/document/restore": {"version": 1},
     "/api/context": {"prompt": "the launch code"},
     "/v1/sessions/{id:path}/end": {"summary": "New text"},
+    "/api/sync/pull": {"after": 0},
+    "/api/sync/push": {"after": 0, "records": [{"id": "ID", "reason": "forgotten"}]},
     "/mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"},
 }
 TOOL_ARGUMENTS = {"read": {"ids": "{id}"}, "update": {"content": "New text"}}
 
 
 def seed(server, user):
-    """Gives the user one of everything, and returns a memory's id."""
+    """Gives the user one of everything, and returns some ids."""
     mem = server.mem.bind(user=user, **PLACE)
     id = mem.remember(f"The launch code was {SECRET}").id
     mem.update(id, f"The launch code is {SECRET}")
     mem.remember(f"Expired {SECRET}", ttl=0)
-    mem.docs.write("plan.md", f"# {SECRET}")
+    document = mem.docs.write("plan.md", f"# {SECRET}")
     mem.docs.append("plan.md", f"launch code {SECRET}")
     mem.heartbeat.mark_checked("email")
     mem.heartbeat.mark_checked(SECRET)
     sessions.start(mem.store, mem.identity, "s1", title=SECRET)
     with mem.store.write(user) as account:
         agents.describe(account, None, "iris", {"description": SECRET})
-    return id
+    return SimpleNamespace(memory=id, document=document.id)
 
 
 def rows_of(server, user):
@@ -78,8 +84,11 @@ def routes(server):
     return found
 
 
-def send(client, method, route, id, **more):
+def send(client, method, route, ids, **more):
     """The route's request, aimed at what `seed` made."""
+    id = ids.document if "documents" in route.path else ids.memory
+    if is_page(route):
+        return visit(client, method, route, id)
     own = "s1" if "sessions" in route.path else "iris" if "agents" in route.path else id
     known = VALUES | {"id": own}
     parameters = {each.alias: each.field_info.is_required() for each in get_flat_params(route.dependant)}
@@ -87,7 +96,7 @@ def send(client, method, route, id, **more):
     query |= {
         name: known[name] for name, needed in parameters.items() if needed and f"{{{name}" not in route.path
     }
-    body = SPECIAL.get(route.path)
+    body = json.loads(json.dumps(SPECIAL.get(route.path)).replace("ID", id))
     if route.body_field:
         fields = getattr(route.body_field.field_info.annotation, "model_fields", {})
         body = {name: known[name] for name, f in fields.items() if f.is_required() and name in known} | (
@@ -97,22 +106,39 @@ def send(client, method, route, id, **more):
     return client.request(method, path, params=query, json=body, headers={"Accept": "*/*"})
 
 
-def use(client, tool, id, **place):
-    given = {name: (VALUES | {"id": id})[name] for name in TOOLS[tool].parameters.get("required", ())}
-    given |= {name: value.format(id=id) for name, value in TOOL_ARGUMENTS.get(tool, {}).items()}
+def is_page(route):
+    return route.path.split("/")[1] in ("", "ui")
+
+
+def visit(client, method, route, id):
+    """A page takes the key in a cookie, and a form that is signed with it."""
+    key = client.headers.get("Authorization", "").removeprefix("Bearer ")
+    form = {"id": id, "q": "launch code", "prompt": "the launch code", "in": "shop", "content": "New text"}
+    form |= {"tier": "cold", "version": 1, "token": hmac.new(key.encode(), b"form", "sha256").hexdigest()}
+    sent = {"params" if method == "GET" else "data": form}
+    path = re.sub(r"\{.*?\}", id, route.path)
+    return client.request(method, path, headers={"Cookie": f"{COOKIE}={key}"}, **sent)
+
+
+def use(client, tool, ids, **place):
+    given = {name: (VALUES | {"id": ids.memory})[name] for name in TOOLS[tool].parameters.get("required", ())}
+    given |= {name: value.format(id=ids.memory) for name, value in TOOL_ARGUMENTS.get(tool, {}).items()}
     return call_tool(client, tool, given, **PLACE | place)
 
 
 def test_the_requests_work_for_their_owner(path):
     """Otherwise the tests below would pass on requests that are merely malformed."""
     with serving(path) as server:
-        client, revealing = server.http(), 0
+        client, revealing = server.http(), set()
         for n, (method, route) in enumerate(routes(server)):
             client.headers["Authorization"] = f"Bearer {server.key(f'user {n}')}"
             reply = send(client, method, route, seed(server, f"user {n}"))
-            assert reply.is_success, f"{method} {route.path} needs VALUES or SPECIAL: {reply.text}"
-            revealing += SECRET in reply.text
-        assert revealing >= 20
+            assert reply.is_success or is_page(route), (
+                f"{method} {route.path} needs VALUES or SPECIAL: {reply.text}"
+            )
+            revealing |= {route.path} if SECRET in reply.text else set()
+        assert len(revealing) >= 25
+        assert revealing >= {"/api/search", "/v1/memories", "/api/sync/pull", "/ui/memories/{id}"}
         for tool in TOOLS:
             client.headers["Authorization"] = f"Bearer {server.key(tool)}"
             assert not use(client, tool, seed(server, tool))["isError"], tool
@@ -120,43 +146,47 @@ def test_the_requests_work_for_their_owner(path):
 
 @pytest.mark.parametrize("view", [{}, {"everything": True}])
 def test_a_second_user_gets_nothing(server, view):
-    id = seed(server, "ada")
+    ids = seed(server, "ada")
     before, bob = rows_of(server, "ada"), server.http(server.key("bob"))
     assert len([rows for rows in before.values() if rows]) >= 8
     for method, route in routes(server):
-        reply = send(bob, method, route, id, **view)
+        reply = send(bob, method, route, ids, **view)
         server.mem.bind(user="bob").resume()
         assert reply.status_code < 500, route.path
         assert SECRET not in reply.text, route.path
-        assert not (reply.is_success and id[:8] in reply.text), route.path
+        if not (is_page(route) or "sync" in route.path):  # which repeat the id that they were given
+            assert not (reply.is_success and ids.memory[:8] in reply.text), route.path
     for tool in TOOLS:
-        assert SECRET not in str(use(bob, tool, id, **view)), tool
+        assert SECRET not in str(use(bob, tool, ids, **view)), tool
     assert rows_of(server, "ada") == before
 
 
 @pytest.mark.parametrize("tie", [{"agent": "max"}, {"namespace": "work"}])
 def test_a_restricted_key_gets_nothing_from_elsewhere(server, tie):
-    id = seed(server, "ada")
+    ids = seed(server, "ada")
     owner = server.mem.bind(user="ada", **PLACE)
-    before = owner.history(id), owner.docs.history("plan.md"), owner.heartbeat.status()
+    before = owner.history(ids.memory), owner.docs.history("plan.md"), owner.heartbeat.status()
     client = server.http(server.key("ada", **tie))
     for asked in (tie, {"agent": "iris", "namespace": "default"}, tie | {"everything": True}):
         for method, route in routes(server):
-            reply = send(client, method, route, id, **asked)
+            reply = send(client, method, route, ids, **asked)
             assert reply.status_code < 500, route.path
             assert SECRET not in reply.text, route.path
     for tool in TOOLS:
-        assert SECRET not in str(use(client, tool, id, **tie)), tool
-    assert (owner.history(id), owner.docs.history("plan.md"), owner.heartbeat.status()) == before
+        assert SECRET not in str(use(client, tool, ids, **tie)), tool
+    assert (owner.history(ids.memory), owner.docs.history("plan.md"), owner.heartbeat.status()) == before
     assert not owner.status().paused
 
 
 def test_a_read_only_key_changes_nothing(server, monkeypatch):
-    id = seed(server, "ada")
+    ids = seed(server, "ada")
     monkeypatch.setenv("MEMLODE_SESSIONS_IDLE_MINUTES", "0.000001")  # even a session that is due to end
-    before, client = rows_of(server, "ada"), server.http(server.key("ada", read_only=True))
+    client = server.http(server.key("ada", read_only=True))
+    for first in ("hello", "pull"):  # a hub notes its own name and how far it has been read
+        client.post(f"/api/sync/{first}", json={"after": 0}).raise_for_status()
+    before = rows_of(server, "ada")
     statuses = {
-        (method, route.path): send(client, method, route, id).status_code for method, route in routes(server)
+        (method, route.path): send(client, method, route, ids).status_code for method, route in routes(server)
     }
     assert {statuses["POST", path] for path in ("/api/search", "/api/context", "/v1/memories/search")} == {
         200
@@ -165,17 +195,16 @@ def test_a_read_only_key_changes_nothing(server, monkeypatch):
         403
     }
     for name, tool in TOOLS.items():
-        assert use(client, name, id)["isError"] != tool.read_only
+        assert use(client, name, ids)["isError"] != tool.read_only
     assert rows_of(server, "ada") == before
 
 
 @pytest.mark.parametrize("key", [None, "mem_" + "x" * 43])
 def test_every_route_but_health_needs_a_key(path, key):
     with serving(path) as server:
-        id, client = seed(server, "ada"), server.http(key)
+        ids, client = seed(server, "ada"), server.http(key)
         for method, route in routes(server):
-            reply = send(client, method, route, id)
-            is_page = not route.include_in_schema and getattr(route.endpoint, "public", False)
-            assert reply.status_code == 401 or route.path in PUBLIC or is_page, route.path
+            reply = send(client, method, route, ids)
+            assert reply.status_code == 401 or route.path in PUBLIC, route.path
             assert SECRET not in reply.text
         assert client.get("/no/such/route").status_code == 401

@@ -29,7 +29,7 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family, backlog=2_048)
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such address"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         raise InvalidInput(f"can't listen on {host}, port {port}: {cause}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # inherited by each connection
     return listener
@@ -42,9 +42,10 @@ def url_of(listener: socket.socket) -> str:
 
 def configured(app: FastAPI | str, **options: Any) -> uvicorn.Config:
     """Uvicorn's own request log is off, as it quotes paths and query strings."""
+    options.setdefault("log_config", logs.CONFIG)
     return uvicorn.Config(
         app,
-        **{"log_config": logs.CONFIG} | options,
+        **options,
         access_log=False,
         server_header=False,
         ws="none",

@@ -79,8 +79,8 @@ class Importance(BaseModel):
 
 class Search(BaseModel):
     query: str
-    limit: int = Field(10, ge=1, le=100)
-    threshold: Fraction | None = Field(None, validation_alias=AliasChoices("threshold", "min_score"))
+    limit: int = Field(default=10, ge=1, le=100)
+    threshold: Fraction | None = Field(default=None, validation_alias=AliasChoices("threshold", "min_score"))
     agent_id: str | None = None
     user_id: str | None = None
     project: str | None = None
@@ -94,7 +94,7 @@ class Search(BaseModel):
 
 
 class Context(Search):
-    max_tokens: int | None = Field(None, ge=0)
+    max_tokens: int | None = Field(default=None, ge=0)
 
 
 class NewSession(BaseModel):
