@@ -344,7 +344,8 @@ class Memlode:
         from memlode.features.sync import verbs
 
         given = verbs.login_for(self.store, self.identity.user, url, key, allow_http=allow_http)
-        return verbs.sync(self.store, self.identity.user, given, mix=mix, retry=retry)
+        verb = verbs.sync if key is None else verbs.sync_with
+        return verb(self.store, self.identity.user, given, mix=mix, retry=retry)
 
     def start_sync(self) -> None:
         """Sync in the background, from when a hub is known until `stop_sync` or `close`."""

@@ -20,6 +20,7 @@ Json = dict[str, Any]
 
 PAGE = BATCH
 
+_ALIAS = 1_000  # what one weighs, as if in characters
 _NAME = "hub"
 _RESTORED = {"restored": True}
 
@@ -95,6 +96,7 @@ def _read_push(given: list[Any], user: str) -> tuple[list[Record], list[intake.A
     for each in given:
         try:
             pushed.append(record := records.from_json(each, user, heaviest=HEAVIEST))
+            weight += _ALIAS * len(record.aliases)
             weight += sum(map(records.weight, record.earlier)) if isinstance(record, Live) else 0
         except InvalidInput as error:
             refusals.append(intake.refusal(each.get("id"), error))

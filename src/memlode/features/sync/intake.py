@@ -113,6 +113,8 @@ class Intake:
             self._require_writable([home_of(memory) for _, memory in unchanged])
             lineage.retire(account, unchanged, "merged")
             return {"result": "merged"}
+        if self._key.restricted and not record.home:
+            record = replace(record, origin=None)  # it would count in every namespace
         if record.origin and not (found or graves or lineage.forgotten(account, "origin", [record.origin])):
             # The same item may have been captured elsewhere under another id.
             found = [each for each in self._with_origin(record.origin) if home_of(each.memory) == record.home]

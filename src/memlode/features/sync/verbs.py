@@ -13,10 +13,10 @@ from memlode.core.store import Store
 from memlode.features.sync import companion, ledger, login, pulling, rounds
 from memlode.features.sync.line import Line
 from memlode.features.sync.login import Login
-from memlode.features.sync.rounds import Synced
+from memlode.features.sync.rounds import OtherHub, Synced
 from memlode.model.errors import InvalidInput, StoreError
 from memlode.storage import links
-from memlode.transport import Transport, Unavailable, server_url
+from memlode.transport import BadKey, Transport, Unavailable, server_url
 
 
 class Stopped(Exception):
@@ -66,12 +66,19 @@ def sync(
         if retry:
             with line.write() as (account, notes):
                 rounds.retry(account, notes)
-        is_new = line.ledger.contact != given.contact
-        try:
-            return rounds.run(line, given.url, given.contact, mix=mix)
-        finally:
-            if line.ledger.contact == given.contact and (is_new or not login.path(store, user).exists()):
-                companion.of(store).logins[user] = given
+        return rounds.run(line, given.url, given.contact, mix=mix)
+
+
+def sync_with(store: Store, user: str, given: Login, *, mix: bool, retry: bool) -> Synced:
+    """One round with a key that this process then keeps, unless it turns out to be a wrong one."""
+    logins = companion.of(store).logins
+    before, logins[user] = logins.get(user), given
+    try:
+        return sync(store, user, given, mix=mix, retry=retry)
+    except (OtherHub, BadKey, InvalidInput):
+        del logins[user]
+        logins.update({user: before} if before else {})
+        raise
 
 
 def recover(store: Store, user: str, id: str) -> None:
