@@ -80,7 +80,8 @@ class Codes:
         if among is None:
             return _differing(query, self._columns["bits"], self.embedded)
         shares = np.full(self._columns.size, _UNRELATED, np.float32)
-        shares[among] = _differing(query, self._columns["bits"][:, among], self.embedded[among])
+        bits = np.array([words.take(among) for words in self._columns["bits"]])
+        shares[among] = _differing(query, bits, self.embedded.take(among))
         return shares
 
     def vectors(self, account: Account, rows: Rows) -> Floats:

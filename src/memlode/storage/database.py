@@ -1,7 +1,7 @@
 """The seam between the shared SQL and one kind of database.
 
-Shared SQL marks its parameters with `?`, and passes a list as `column = ANY(?)`. A statement that
-returns rows starts with SELECT or WITH, or has RETURNING. Any other may fail only later in its transaction.
+Shared SQL marks its parameters with `?`, and passes a list as `column = ANY(?)`. A change with no RETURNING
+may report its failure later in its transaction.
 """
 
 import os

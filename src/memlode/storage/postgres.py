@@ -74,9 +74,7 @@ class PostgresConnection(Transaction):
             self._graphs.start(owner, model)
             return None
         self.run(f"SET LOCAL hnsw.ef_search = {count}")
-        self.run("SET LOCAL enable_sort = off")  # or stale statistics could have it measure every vector
         rows = self.run(postgres_graphs.nearest(owner, model), str(query.tolist()), count)
-        self.run("SET LOCAL enable_sort = on")
         return np.array([number for (number,) in rows], np.int64)
 
 
@@ -101,14 +99,13 @@ class Postgres:
 
     @contextmanager
     def read(self) -> Iterator[PostgresConnection]:
-        # It ends with COMMIT because psycopg forgets its prepared statements at a ROLLBACK.
-        with self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "COMMIT") as sql:
+        with self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as sql:
             yield sql
 
     @contextmanager
     def write(self) -> Iterator[PostgresConnection]:
         # Each statement sees the latest commits, so all that follows a user's lock is up to date.
-        with self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED", "ROLLBACK") as sql:
+        with self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED") as sql:
             yield sql
             sql.commit()
 
@@ -124,13 +121,13 @@ class Postgres:
         self.pool.close()
 
     @contextmanager
-    def _transaction(self, begin: str, ending: str) -> Iterator[PostgresConnection]:
+    def _transaction(self, begin: str) -> Iterator[PostgresConnection]:
         sql = PostgresConnection(self.pool, begin, self.graphs)
         with self.pool.errors():
             try:
                 yield sql
             finally:
-                sql.end(ending)
+                sql.end()
 
     def _format(self, raw: Raw) -> int:
         tables = {name for _, name in raw.execute(_TABLES, [self._schema])}

@@ -1,7 +1,6 @@
 """HNSW indexes: one for each large user, so that no search is crowded out by other users' vectors."""
 
 import logging
-import math
 import threading
 import time
 
@@ -14,9 +13,12 @@ from memlode.storage.postgres_pool import Pool, configure, reason
 log = logging.getLogger("memlode")
 
 MAX_DIMENSIONS = 4_000  # pgvector's limit for an index
-READY = "SELECT 1 FROM pg_index WHERE indexrelid = to_regclass($1) AND indisvalid"
+# Asked before each use. It also keeps stale statistics from making the planner measure and sort every vector.
+READY = """SELECT set_config('enable_sort', 'off', true) FROM pg_index
+           WHERE indexrelid = to_regclass($1) AND indisvalid"""
 
-_PAUSE = 600.0  # seconds between a process's attempts to build the same index
+_PAUSE = 600.0  # seconds before a process tries the same index again
+_WHEN_BUSY = 5.0  # the same, when it found another being built
 _OTHERS = """SELECT indexname FROM pg_indexes
              WHERE schemaname = current_schema AND starts_with(indexname, $1)"""
 # A parallel build needs shared memory that containers lack, and was unsafe before pgvector 0.8.2.
@@ -37,12 +39,12 @@ def nearest(owner: int, model: Model) -> str:
 class Builder:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._tried: dict[str, float] = {}
+        self._not_before: dict[str, float] = {}
 
     def start(self, owner: int, model: Model) -> None:
         """Build in the background. The server finishes the work even if this process ends first."""
-        if time.monotonic() > self._tried.get(name(owner, model), -math.inf) + _PAUSE:
-            self._tried[name(owner, model)] = time.monotonic()
+        if time.monotonic() >= self._not_before.get(name(owner, model), 0):
+            self._not_before[name(owner, model)] = time.monotonic() + _PAUSE
             threading.Thread(target=self._try, args=(owner, model), name="memlode-graph", daemon=True).start()
 
     def build(self, owner: int, model: Model) -> None:
@@ -51,7 +53,7 @@ class Builder:
             configure(raw, self._pool.address.schema)
             lock = "SELECT 1 WHERE pg_try_advisory_lock(CAST(CAST('vectors' AS regclass) AS bigint))"
             if not raw.execute(lock).fetchall():
-                self._tried.pop(name(owner, model), None)
+                self._not_before[name(owner, model)] = time.monotonic() + _WHEN_BUSY
                 return
             if raw.execute(READY, [name(owner, model)]).fetchall():
                 return

@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -64,15 +65,15 @@ class Transaction:
                 f"have been saved; look before repeating it ({reason(error)})"
             ) from None
 
-    def end(self, ending: str) -> None:
-        """Give the connection back, after ending what is still open with this statement."""
+    def end(self) -> None:
+        """Undo what is still open, and give the connection back."""
         if not (raw := self._raw):
             return
         try:
             if raw.pgconn.transaction_status == TransactionStatus.INTRANS:
-                raw.execute(ending.encode())
-        except psycopg.Error:
-            pass  # all is read, or is to be undone, and closing the connection undoes it
+                # Past psycopg, which would forget its prepared statements. If it fails, closing undoes all.
+                with suppress(psycopg.OperationalError):
+                    raw.pgconn.exec_(b"ROLLBACK")
         finally:
             if raw.pgconn.transaction_status != TransactionStatus.IDLE:
                 raw.close()
@@ -91,7 +92,7 @@ class Transaction:
                 if not (spares and raw.broken):
                     raise
                 spares -= 1
-                self.end("ROLLBACK")
+                self.end()
 
     def _copy(self, target: str, rows: list[Sequence[object]]) -> None:
         with self._send().copy(f"COPY {target} FROM STDIN".encode()) as copy:
@@ -117,7 +118,7 @@ def _execute(raw: Raw, statements: list[Statement]) -> psycopg.Cursor[Row]:
 def _translated(sql: str) -> tuple[str, bool]:
     """The statement with numbered parameters, and whether it returns rows."""
     numbers = itertools.count(1)
-    has_rows = re.search(r"^\s*(SELECT|WITH)\b|\bRETURNING\b", sql) is not None
+    has_rows = not re.match(r"\s*(INSERT|UPDATE|DELETE|SET)\b(?!.*\bRETURNING\b)", sql, re.I | re.S)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql), has_rows
 
 
