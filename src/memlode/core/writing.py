@@ -33,21 +33,26 @@ def remember(account: Account, caller: Identity, drafts: Sequence[Draft]) -> lis
 
 def record(account: Account, caller: Identity, drafts: Sequence[Draft]) -> list[Saved]:
     """Add turns to the end of the caller's session."""
+    return record_many(account, [(caller, draft) for draft in drafts])
+
+
+def record_many(account: Account, said: Sequence[tuple[Identity, Draft]]) -> list[Saved]:
+    """Add turns to the ends of several callers' sessions at once."""
     require_saving(account)
-    positions: dict[Scope, int] = {}
+    positions: dict[int, int] = {}
     turns = []
-    for id, draft in zip(new_ids(account, len(drafts)), drafts, strict=True):
-        scope = draft.fields.get("scope", caller.default_scope)
-        if scope not in positions:
-            positions[scope] = lookup.next_position(
-                account, encoding.thread(caller.place(scope), caller.session)
+    for id, (caller, (fields, _)) in zip(new_ids(account, len(said)), said, strict=True):
+        thread = encoding.thread(caller.place(fields.get("scope", caller.default_scope)), caller.session)
+        position = positions.get(thread) or lookup.next_position(account, thread)
+        positions[thread] = position + 1
+        turns.append(
+            new_memory(
+                account, caller, id, fields | {"kind": "turn", "type": "episodic", "position": position}
             )
-        placed = {"kind": "turn", "type": "episodic", "position": positions[scope]}
-        turns.append(new_memory(account, caller, id, draft.fields | placed))
-        positions[scope] += 1
+        )
     for start in range(0, len(turns), _BATCH):
         changes.insert(account, turns[start : start + _BATCH])
-    return [Saved.of(turn, "created", draft.redacted) for turn, draft in zip(turns, drafts, strict=True)]
+    return [Saved.of(turn, "created", draft.redacted) for turn, (_, draft) in zip(turns, said, strict=True)]
 
 
 def update(account: Account, caller: Identity, id: str, draft: Draft, if_version: int | None) -> Saved:
@@ -143,7 +148,7 @@ def _remember_batch(account: Account, caller: Identity, drafts: Sequence[Draft])
         )
         for fields, _ in drafts
     ]
-    held = _live_in_slots(account, slots)
+    held = live_in_slots(account, slots)
     firsts = {slot: index for index, slot in reversed(list(enumerate(slots))) if slot not in held}
     fresh = sorted(firsts.values())
     ids = new_ids(account, len(fresh))
@@ -161,7 +166,7 @@ def _remember_batch(account: Account, caller: Identity, drafts: Sequence[Draft])
     return saved
 
 
-def _live_in_slots(account: Account, slots: Sequence[encoding.Slot]) -> dict[encoding.Slot, Stored]:
+def live_in_slots(account: Account, slots: Sequence[encoding.Slot]) -> dict[encoding.Slot, Stored]:
     """What holds these slots. An expired holder is swept now, to make way."""
     found = lookup.by_slots(account, slots)
     if expired := [stored for stored in found if stored.memory.expired(account.now)]:
@@ -208,7 +213,7 @@ def _promoted(memory: Memory, fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _require_free_key(account: Account, memory: Memory) -> None:
-    for _, holder in _live_in_slots(account, [encoding.slot_of(memory)]).values():
+    for _, holder in live_in_slots(account, [encoding.slot_of(memory)]).values():
         raise Conflict(f"{values.shown(memory.key)} is already the key of {holder.short_id} in that scope")
 
 

@@ -20,7 +20,7 @@ from memlode.model.errors import InvalidInput
 from memlode.model.fields import MAX_CONTENT
 from memlode.model.identity import Identity
 from memlode.model.records import Saved
-from memlode.storage import changes, encoding, lookup, origins
+from memlode.storage import encoding, lookup, origins
 from memlode.storage.account import Account
 from memlode.text.redact import redact
 
@@ -238,7 +238,7 @@ def _store(account: Account, sifted: list[_Sifted], seen: events.Seen, rules: _R
         for each, (_, turns) in zip(sifted, claimed, strict=True)
         for draft in turns.values()
     ]
-    recorded = iter(_record(account, said))
+    recorded = iter(writing.record_many(account, said))
     return [
         _captured(each, kept | {index: next(recorded) for index in turns}, "duplicate")
         for each, (kept, turns) in zip(sifted, claimed, strict=True)
@@ -265,21 +265,6 @@ def _claim(
         else:
             [kept[index]] = writing.remember(account, sifted.caller, [draft])
     return kept, turns
-
-
-def _record(account: Account, said: list[tuple[Identity, Draft]]) -> list[Saved]:
-    """All conversations' turns in one insert, which costs as much to start as ten turns do to store."""
-    positions: dict[int, int] = {}
-    turns = []
-    for id, (caller, (fields, _)) in zip(writing.new_ids(account, len(said)), said, strict=True):
-        thread = encoding.thread(caller.place(fields.get("scope", caller.default_scope)), caller.session)
-        position = positions.get(thread) or lookup.next_position(account, thread)
-        positions[thread] = position + 1
-        placed = {"kind": "turn", "type": "episodic", "position": position}
-        turns.append(writing.new_memory(account, caller, id, fields | placed))
-    if turns:
-        changes.insert(account, turns)
-    return [Saved.of(turn, "created", draft.redacted) for turn, (_, draft) in zip(turns, said, strict=True)]
 
 
 def _captured(sifted: _Sifted, kept: dict[int, Saved], otherwise: Reason) -> Captured:

@@ -43,7 +43,7 @@ def notes(account: Account, caller: Identity, drafts: Sequence[Draft]) -> list[O
     for fields, _ in drafts:
         fields["origin"] = origin_of(place, fields.get("key"), fields["content"])
     known = origins.known(account, [fields["origin"] for fields, _ in drafts])
-    held = {slot: stored.memory.content for slot, stored in writing._live_in_slots(account, slots).items()}
+    held = {slot: stored.memory.content for slot, stored in writing.live_in_slots(account, slots).items()}
     new, replacing = {}, {}
     for index, (slot, draft) in enumerate(zip(slots, drafts, strict=True)):
         if (origin := draft.fields["origin"]) in known:
@@ -109,7 +109,7 @@ def exported(account: Account, wholes: Sequence[Whole], shifts: dict[int, int]) 
     met = inventory.erased(account, [memory.id for memory in memories])
     met |= lookup.known_origins(account, [memory.origin for memory in memories if memory.origin])
     slots = [encoding.slot_of(memory) for memory in memories if memory.kind != "turn"]
-    taken = {slot: stored.memory for slot, stored in writing._live_in_slots(account, slots).items()}
+    taken = {slot: stored.memory for slot, stored in writing.live_in_slots(account, slots).items()}
     outcomes: list[Outcome] = []
     new: list[Whole] = []
     for whole in wholes:
