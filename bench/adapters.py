@@ -1,7 +1,7 @@
 """Times each adapter against the client's call that does the same work. Run: python bench/adapters.py
 
-The two take turns on stores of the same size, and "added" is the median of their differences. The clock is
-processor time: waiting for the disk is the same for both, and would only hide the adapter's share.
+The two take turns in two namespaces of one store, and "added" is the median of their differences. The clock
+is processor time: waiting for the disk is the same for both, and would only hide the adapter's share.
 """
 
 import argparse
@@ -14,7 +14,6 @@ import statistics
 import tempfile
 import time
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 from documents import lines
@@ -64,8 +63,7 @@ async def langgraph(plain, mem, texts, written):
     store.batch(
         PutOp((labels[n]["user"],), str(n), {"text": text, "topic": n % 7}) for n, text in enumerate(texts)
     )
-    for each in (plain, mem):
-        each.flush()
+    mem.flush()
     mine, topic = {"user": "u1"}, {"topic": 3}
     await compare(
         "search / list", lambda _: plain.list(metadata=mine, limit=10), lambda _: store.search(("u1",))
@@ -96,11 +94,10 @@ async def langgraph(plain, mem, texts, written):
 
 
 async def openai_agents(plain, mem, texts, written):
-    direct, session = memlode.AsyncMemlode(plain.bind(session="s")), MemlodeSession("s", mem)
+    direct, session = memlode.AsyncMemlode(plain.bind(session="s")), MemlodeSession("t", mem)
     await direct.record([memlode.Turn("user", text) for text in texts])
     await session.add_items([{"role": "user", "content": text} for text in texts])
-    for each in (plain, mem):
-        each.flush()
+    mem.flush()
     for limit in (10, 1_000):
         await compare(
             f"get_items({limit}) / list",
@@ -132,7 +129,7 @@ async def anthropic(plain, mem, texts, written):
     for each in (plain, mem):
         for number, text in enumerate(texts[::10]):
             each.docs.write(f"topic{number % 20}/{number}.md", text)
-        each.flush()
+    mem.flush()
     docs, tool = plain.docs, MemoryTool(mem)
 
     def command(name, run, **fields):
@@ -184,18 +181,14 @@ async def main():
     )
     arguments = parser.parse_args()
     options = {"background": False} | ({} if arguments.model else {"embedder": None})
-    stores = count()
     with tempfile.TemporaryDirectory() as folder:
         for name in [arguments.only] if arguments.only else adapters:
             for size, (items, length) in SIZES.items():
                 print(f"{f'{name}, {size} (ms)':36}{'direct':>8}{'adapter':>9}{'added':>8}")
                 fresh = lines(RUNS * length, seed=1)
                 written = ["".join(fresh[run::RUNS]) for run in range(RUNS)]
-                with (
-                    memlode.open(Path(folder, f"{next(stores)}.db"), **options) as plain,
-                    memlode.open(Path(folder, f"{next(stores)}.db"), **options) as mem,
-                ):
-                    await adapters[name](plain, mem, lines(items), written)
+                with memlode.open(Path(folder, f"{name}-{size}.db"), **options) as mem:
+                    await adapters[name](mem.bind(namespace="direct"), mem, lines(items), written)
 
 
 if __name__ == "__main__":

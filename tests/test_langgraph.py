@@ -9,6 +9,7 @@ from typing import TypedDict
 
 import pytest
 from adapters import AWKWARD, TOKEN, copy, example, rows
+from fleet import conflicts, opened, sync
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from langgraph.graph import START, StateGraph
@@ -243,6 +244,24 @@ def test_ttl_is_in_minutes_and_reads_extend_it_with_no_history(url):
         assert store.get(NS, "peeked").value == {"text": "back"}
         assert len(store.mem.history(store.mem.search("badger")[0].id)) == 1
         assert [finding for finding in mem.doctor() if finding.state == "fault"] == []
+
+
+def test_a_refreshed_ttl_reaches_the_hub(mem, tmp_path):
+    store = MemlodeStore(mem)
+    with opened(tmp_path / "hub.db") as hub:
+        store.put(NS, "k", {"text": "heron"}, ttl=0.2)
+        sync(mem, hub)
+        for _ in range(3):
+            [before] = rows(hub)
+            for _ in range(2):
+                time.sleep(0.13)  # just over the 1% that needs no refresh
+                store.get(NS, "k")
+            sync(mem, hub)
+            [after] = rows(hub)
+            assert after.expires_at > before.expires_at
+            assert rows(mem) == [after]
+            assert after.version == before.version + 1
+        assert conflicts(mem) == []
 
 
 def test_items_stay_out_of_the_other_tools_unless_shared(mem, store):

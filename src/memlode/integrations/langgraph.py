@@ -16,7 +16,7 @@ from memlode.model import values
 from memlode.model.errors import InvalidInput
 from memlode.model.records import Hit, Memory
 from memlode.search.options import Options
-from memlode.storage import bookkeeping, changes, encoding, lookup, selection
+from memlode.storage import bookkeeping, changes, encoding, links, lookup, selection
 from memlode.storage.account import Account
 from memlode.storage.encoding import Stored
 from memlode.storage.selection import Shelf
@@ -227,8 +227,7 @@ class MemlodeStore(BaseStore):
             for stored in self._held(account, keys):
                 if until := _expiry(stored.memory.metadata, account.now, _SLACK):
                     for each in (*payloads.parts_of(account, [stored.memory]), stored):
-                        # No new version: reading often must not grow a history.
-                        changes.rewrite(account, each, replace(each.memory, expires_at=until))
+                        _prolong(account, each, until)
 
     def _held(self, account: Account, keys: Iterable[str | None]) -> list[Stored]:
         slots = [
@@ -287,6 +286,15 @@ def _meets(namespace: Namespace, condition: MatchCondition) -> bool:
 
 def _expiry(metadata: Mapping[str, Any], now: datetime, slack: float = 1.0) -> datetime | None:
     return now + timedelta(minutes=metadata["ttl"] * slack) if "ttl" in metadata else None
+
+
+def _prolong(account: Account, stored: Stored, until: datetime) -> None:
+    """In place, so that reads don't grow a history. But a version that a hub has must stay as it is."""
+    link = links.of(account, [stored.number]).get(stored.number)
+    if link and link.version == stored.memory.version:
+        writing.revise(account, stored, {"expires_at": until})
+    else:
+        changes.rewrite(account, stored, replace(stored.memory, expires_at=until))
 
 
 def _is_due(memory: Memory, now: datetime) -> bool:
