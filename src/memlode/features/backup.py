@@ -9,6 +9,7 @@ from pathlib import Path
 
 from memlode.core.pause import is_paused, set_paused
 from memlode.core.store import Store
+from memlode.features import keys
 from memlode.model.errors import InvalidInput, StoreError
 from memlode.model.records import Progress
 from memlode.storage import audit, origins, sqlite_audit, sqlite_backup, tombstones
@@ -83,7 +84,8 @@ def _open_present(location: str, path: Path) -> tuple[SQLite, Path | None]:
 
 
 def _carry_over(present: SQLite, staged: SQLite) -> None:
-    """Keep the choices that going back in time must not undo: what was forgotten, and a pause."""
+    """Keep the choices that going back in time must not undo: what was forgotten, a pause, and the keys."""
+    keys.carry_over(present, staged)
     with present.read() as sql:
         names = users(sql)
     for user in names:

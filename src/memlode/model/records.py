@@ -9,7 +9,8 @@ from typing import Any, Literal
 from memlode.model.identity import Place, Scope
 from memlode.model.values import Time
 
-Kind = Literal["note", "turn", "document", "deleted", "rules"]  # "deleted" is a restorable document
+# "deleted" is a restorable document; "payload" is a framework adapter's bookkeeping.
+Kind = Literal["note", "turn", "document", "deleted", "rules", "payload"]
 MemoryType = Literal["semantic", "episodic", "working", "procedural"]
 Tier = Literal["hot", "warm", "cold"]
 Outcome = Literal["created", "updated", "unchanged"]
