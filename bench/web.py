@@ -58,7 +58,7 @@ def views(ids, run):
         "search": f"/search?q={query}",
         "search, one workspace": f"/search?q={query}&in=workspace:shop",
         "search, a tag": f"/search?q={query}&tag=tag1",
-        "search, a new filter": f"/search?q={query}&since=2001-01-{run + 1:02}",
+        "search, new dates": f"/search?q={query}&since=2001-01-{run + 1:02}",
         "memories": "/memories",
         "memories, one workspace": "/memories?in=workspace:shop",
         "memories, a tag": "/memories?tag=tag1",
@@ -106,10 +106,9 @@ def measure(stores):
                 times[name][which].append(milliseconds(client, path))
     for _ in range(RUNS):
         for which, (mem, _, client) in enumerate(stores):
-            for name, path in (("overview", "/"), ("search", f"/search?q={text(3)}")):
-                with mem.store.caches.held(mem.identity.user) as cache:
-                    cache.clear()
-                times[f"{name}, index not loaded"][which].append(milliseconds(client, path))
+            with mem.store.caches.held(mem.identity.user) as cache:
+                cache.clear()
+            times["search, index not loaded"][which].append(milliseconds(client, f"/search?q={text(3)}"))
     print(
         f"{'median ms':30}",
         *(f"{kind} {SIZES[0]:,} {SIZES[1]:,} ratio".rjust(26) for kind in ("clock", "CPU")),

@@ -2,18 +2,21 @@
 
 import html
 import re
+import sys
 from datetime import UTC, datetime, timedelta
 
 import fleet
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from servers import serving
+from stores import run
 
 import memlode
 from memlode import Turn
 from memlode.features import keys, overview
-from memlode.interfaces.web import differences, marking, markup, reasons, router
+from memlode.interfaces.web import differences, local, marking, markup, reasons, router
 from memlode.search.ranking import BOOST_WEIGHTS, WEIGHTS
 
 
@@ -260,6 +263,50 @@ def test_browsing(site_on_each):
     visitor.get("/no/such/view", 404)
 
 
+def test_no_input_is_a_fault(site):
+    mem, visitor = ada(site), Visitor(site)
+    ids = {"memories": mem.remember("note").id, "documents": mem.docs.write("a.md", "text").id}
+    names = [
+        "q",
+        "in",
+        "to",
+        "n",
+        "path",
+        "self",
+        "back",
+        "version",
+        "versions",
+        "limit",
+        "lost",
+        "agent",
+        "home",
+    ]
+    for odd in ("", "\0", "-1", "9" * 30, "workspace: ", "9998-12-31", "/ui/\n²"):
+        for method in ("GET", "POST"):
+            for path in set(routes(method, "{id}")) - {"/sign-out", "/forget"}:
+                id = ids.get(path.split("/")[1], ids["memories"])
+                fields = dict.fromkeys(names, odd) | {"id": id, "token": visitor.token, "done": "added"}
+                for sent in (fields, fields | {"in": "", "agent": "", "to": ""}):
+                    where = {"params" if method == "GET" else "data": sent}
+                    reply = visitor.http.request(
+                        method, f"/ui{path.replace('{id}', id)}", follow_redirects=False, **where
+                    )
+                    assert reply.status_code < 500, (method, path, odd)
+
+
+def test_a_missing_extra_names_its_install_command():
+    script = """
+sys.modules["fastapi"] = None
+sys.argv[1:], sys.stderr = ["ui"], sys.stdout
+from memlode.__main__ import main
+try:
+    main()
+except SystemExit as stop:
+    print(stop.code)
+"""
+    assert run(script).endswith("needs fastapi: pip install 'memlode[server]'\n1\n")
+
+
 def test_the_counts_and_chart_follow_every_change(mem):
     owner, now = mem.bind(everything=True).identity, datetime.now(UTC)
 
@@ -301,6 +348,25 @@ def test_the_preview_is_what_the_agent_gets(site):
             assert html.unescape(re.sub("</?a[^>]*>", "", block)) == expected
             assert f"{len(expected)} of {budget} characters" in page
     assert "No memory bears on this" in visitor.post("/preview", prompt="a recipe for soup")
+
+
+def test_the_overview_shows_the_health_of_sync_and_the_heartbeat(path, tmp_path):
+    with fleet.opened(tmp_path / "laptop.db") as laptop:
+        app = local.local_app(laptop)
+        with TestClient(app) as browser:
+            link = local.link(app, "http://127.0.0.1")
+            assert "Sync Off." in words(browser.get(link).text)
+            with serving(path) as hub:
+                laptop.sync(hub.url, key=hub.key())
+            laptop.remember("not sent yet")
+            with pytest.raises(memlode.MemlodeError):
+                laptop.sync()
+            laptop.heartbeat.enable()
+            laptop.docs.write("HEARTBEAT.md", "- Check the build")
+            laptop.heartbeat.run([sys.executable, "-c", "raise SystemExit(1)"])
+            said = words(browser.get(link).text)
+    for part in (f"With {hub.url}", "2 changes wait", "The last try failed", "Heartbeat Failing"):
+        assert part in said
 
 
 @pytest.mark.parametrize("side", ["first", "later"])
@@ -355,6 +421,13 @@ def test_marks_and_differences_keep_the_text(one, other):
     pieces = differences.of_text(one, other + "!")
     assert "".join(text for tag, text in pieces if tag != "ins") == one
     assert "".join(text for tag, text in pieces if tag != "del") == other + "!"
+
+
+def test_a_difference_keeps_to_what_changed():
+    text = "".join(f"Line {n}.\n" for n in range(50_000))
+    pieces = differences.of_text(text, text.replace("Line 30000.", "Row 30000."))
+    assert [each for each in pieces if each[0] != "span"] == [("del", "Line"), ("ins", "Row")]
+    assert sum(len(piece) for _, piece in pieces) < 300
 
 
 def test_every_signal_has_words_and_meaning_is_not_claimed_without_a_model(path):

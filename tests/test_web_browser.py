@@ -164,7 +164,7 @@ def test_the_editor_notices_a_change_made_elsewhere(page, mem):
     mem.docs.append("notes/plan.md", "Added by the agent.\n")
     expect(page.get_by_text("has just been changed elsewhere")).to_be_visible()
     click(page, "Save")
-    expect(page.get_by_text("The text below has both changes")).to_be_visible()
+    expect(page.get_by_text("The editor has both changes")).to_be_visible()
     assert mem.docs.read("notes/plan.md").version == 2
     click(page, "Save")
     assert (

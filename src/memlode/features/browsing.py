@@ -1,4 +1,4 @@
-"""Looking around a store, in a time that doesn't grow with it."""
+"""Looking around a store, without reading more of it as it grows."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ class Listed(NamedTuple):
     id: str
 
 
-def place_of(shelf: Shelf) -> Place:
+def _place_of(shelf: Shelf) -> Place:
     return Place._make((shelf.namespace, shelf.agent, shelf.scope, shelf.anchor))
 
 
@@ -35,7 +35,7 @@ def places(store: Store, user: str) -> set[Place]:
     """Everywhere that the user has something."""
     with store.read(user) as account:
         return {
-            place_of(shelf) for shelf in selection.shelves(account, None, {}) if shelf.agent != OWNERS_AGENT
+            _place_of(shelf) for shelf in selection.shelves(account, None, {}) if shelf.agent != OWNERS_AGENT
         }
 
 
@@ -71,5 +71,5 @@ def documents(store: Store, caller: Identity, filters: Filters, kind: Kind = "do
     with store.read(caller.user) as account:
         shelves = selection.shelves(account, caller.visible_places(), {**filters, "kind": kind})
         found = browsing.paths(account, shelves)
-    homes = {shelf: place_of(shelf) for shelf in shelves}
+    homes = {shelf: _place_of(shelf) for shelf in shelves}
     return [Listed(homes[shelf], path, id) for shelf, path, id in found]

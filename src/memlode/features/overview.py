@@ -2,20 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, get_args
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Literal, NamedTuple, get_args
 
 from memlode.core.store import Store
-from memlode.features.browsing import place_of
 from memlode.model.identity import Identity
 from memlode.model.records import MemoryType, Tier
-from memlode.storage import selection
+from memlode.storage import browsing, selection
 from memlode.storage.encoding import micros
-from memlode.storage.facts import KINDS
 from memlode.storage.selection import Filters
 
 Step = Literal["day", "week", "month"]
@@ -64,41 +59,18 @@ def totals(store: Store, caller: Identity, filters: Filters) -> Totals:
 
 def timeline(store: Store, caller: Identity, filters: Filters, step: Step | None = None) -> Timeline:
     """Counts up to today. The step defaults to the finest that reaches back to the oldest memory."""
-    notes, turns = _times(store, caller, filters)
-    today = datetime.now(store.zone).date()
-    if step is None:
-        oldest = min((int(times[0]) for times in (notes, turns) if len(times)), default=2**63)
-        reaching = (each for each in STEPS if _midnight(_edges(today, each)[0], store.zone) <= oldest)
-        step = next(reaching, "month")
-    edges = _edges(today, step)
-    moments = [_midnight(day, store.zone) for day in edges]
-    counts = [np.diff(np.searchsorted(times, moments)).tolist() for times in (notes, turns)]
-    return Timeline(
-        step,
-        [
-            Period(first, following - timedelta(1), *both)
-            for (first, following), *both in zip(pairwise(edges), *counts, strict=True)
-        ],
-    )
-
-
-def _times(store: Store, caller: Identity, filters: Filters) -> list[NDArray[Any]]:
-    """When each note happened, and each turn, in order.
-
-    SQL would walk an index entry for every memory. The search index has them as arrays already, and
-    catches up by reading only what has changed.
-    """
-    with store.caches.held(caller.user) as cache, store.read(caller.user) as account:
-        if not account.passages:
-            return [np.empty(0, np.int64)] * 2
-        places = caller.visible_places()
-        if filters:
-            places = tuple(dict.fromkeys(map(place_of, selection.shelves(account, places, filters))))
-        index = cache.index(account)
-        rows = np.flatnonzero(index.eligible(account, places, {}))
-        rows = rows[np.unique(index.passages["memory"][rows], return_index=True)[1]]  # a long one has several
-        times, kinds = index.passages["at"][rows], index.passages["kind"][rows]
-    return [np.sort(times[kinds == KINDS[kind]]) for kind in ("note", "turn")]
+    with store.read(caller.user) as account:
+        shelves = selection.shelves(account, caller.visible_places(), filters)
+        notes, turns = ([each.shelf for each in shelves if each.kind == kind] for kind in ("note", "turn"))
+        today = account.now.astimezone(store.zone).date()
+        for tried in [step] if step else STEPS:
+            edges = _edges(today, tried)
+            moments = [micros(datetime.combine(day, time(), store.zone)) for day in edges]
+            if step or not browsing.any_before(account, notes + turns, moments[0]):
+                break
+        counts = [browsing.counts_between(account, each, moments) for each in (notes, turns)]
+    periods = zip(pairwise(edges), *counts, strict=True)
+    return Timeline(tried, [Period(first, end - timedelta(1), *both) for (first, end), *both in periods])
 
 
 def _edges(today: date, step: Step) -> list[date]:
@@ -110,7 +82,3 @@ def _edges(today: date, step: Step) -> list[date]:
     if step == "week":
         return [today + timedelta(7 * offset - today.weekday()) for offset in offsets]
     return [today + timedelta(offset) for offset in offsets]
-
-
-def _midnight(day: date, zone: tzinfo) -> int:
-    return micros(datetime.combine(day, time(), zone))

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import takewhile
-from operator import eq
+from itertools import groupby, takewhile
+from operator import eq, itemgetter
 from typing import Literal, NamedTuple
 
 from memlode.interfaces.web import wording
@@ -17,7 +17,7 @@ _FIELDS = (
 _WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
 _LINES = re.compile(r"[^\n]*\n|[^\n]+")
 _MOST = 1_000  # pieces to compare, as difflib's time is quadratic
-_CONTEXT = 160  # characters kept beside a change
+_CONTEXT = 100  # characters kept beside a change
 _SHOWN = 20_000  # characters of one change
 
 Tag = Literal["span", "del", "ins"]
@@ -38,7 +38,14 @@ def of_text(old: str, new: str) -> list[tuple[Tag, str]]:
     """Word by word if the change is small, and with long unchanged stretches left out."""
     if old == new:
         return []
-    return [(tag, _shortened(tag, text)) for tag, text in _compared(old, new, (_LINES, _WORDS)) if text]
+    runs = groupby((piece for piece in _compared(old, new, (_LINES, _WORDS)) if piece[1]), itemgetter(0))
+    pieces = [(tag, "".join(text for _, text in run)) for tag, run in runs]
+    return [
+        (tag, _shortened(text, _CONTEXT * (at > 0), _CONTEXT * (at < len(pieces) - 1)))
+        if tag == "span"
+        else (tag, _shortened(text, _SHOWN, _SHOWN))
+        for at, (tag, text) in enumerate(pieces)
+    ]
 
 
 def _compared(old: str, new: str, grains: tuple[re.Pattern[str], ...]) -> Iterator[tuple[Tag, str]]:
@@ -56,7 +63,10 @@ def _compared(old: str, new: str, grains: tuple[re.Pattern[str], ...]) -> Iterat
     else:
         for tag, a, b, c, d in SequenceMatcher(str.isspace, removed, added).get_opcodes():
             one, other = "".join(removed[a:b]), "".join(added[c:d])
-            yield from [("span", one)] if tag == "equal" else _compared(one, other, grains[1:])
+            if tag == "equal":
+                yield "span", one
+            else:
+                yield from _compared(one, other, grains[1:])
     yield "span", "".join(before[len(before) - tail :])
 
 
@@ -64,11 +74,11 @@ def _shared(one: list[str], other: list[str]) -> int:
     return sum(takewhile(bool, map(eq, one, other)))
 
 
-def _shortened(tag: Tag, text: str) -> str:
-    kept = _CONTEXT if tag == "span" else _SHOWN
-    if len(text) <= 3 * kept:
+def _shortened(text: str, head: int, tail: int) -> str:
+    if len(text) <= head + tail + _CONTEXT:
         return text
-    return f"{text[:kept]}\n⋯ {len(text) - 2 * kept:,} characters ⋯\n{text[-kept:]}"
+    left_out = f"⋯ {len(text) - head - tail:,} characters ⋯"
+    return "\n".join(filter(None, (text[:head], left_out, text[len(text) - tail :])))
 
 
 def _spelled(value: object) -> str:

@@ -130,7 +130,7 @@ class Visit:
         with self.store.read(self.key.user) as account:
             return is_paused(account)
 
-    def url(self, path: str, **parameters: object) -> str:
+    def url(self, path: str, /, **parameters: object) -> str:
         """A link within the page, which keeps the choice of place."""
         chosen = {name: value for name, value in (self._kept | parameters).items() if value}
         return f"{self.base}{path}{'?' if chosen else ''}{urlencode(chosen, doseq=True)}"

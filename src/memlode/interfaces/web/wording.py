@@ -10,7 +10,7 @@ FAILURES = {
     403: ("That isn’t allowed", "Nothing was changed."),
     404: (
         "That isn’t here",
-        "It may have been forgotten, or have expired. A search may find what replaced it.",
+        "If it once was, it has been forgotten or has expired. Try a search.",
     ),
     409: (
         "It has changed since you opened it",

@@ -19,6 +19,7 @@ _TAGS = 12
 _VERSIONS = 10
 _REACH = 6  # turns on each side
 _PLAIN_FIELDS = ("type", "tier", "key")
+_BLANK_FORM = {"type": "semantic", "tier": "warm"}
 
 
 @get("/memories")
@@ -31,14 +32,16 @@ def browse(visit: Visit) -> Response:
 
 @get("/new-memory", needs="writing")
 def compose(visit: Visit) -> Response:
-    return visit.show("memory_form.html", memory=None, form={})
+    return visit.show("memory_form.html", memory=None, form=_BLANK_FORM)
 
 
 @post("/new-memory")
 def add(visit: Visit) -> Response:
     mem, text = visit.agent_in(workspace_of(visit["home"])), visit.text("content").strip()
     texts = [line.strip() for line in text.split("\n") if line.strip()] if visit["each_line"] else [text]
-    fields: dict[str, Any] = {name: visit[name].strip() for name in _PLAIN_FIELDS if visit[name].strip()}
+    # What is left as the form had it isn't sent, so that saying a hot memory again doesn't cool it.
+    typed = {name: visit[name].strip() for name in _PLAIN_FIELDS}
+    fields: dict[str, Any] = {name: v for name, v in typed.items() if v not in ("", _BLANK_FORM.get(name))}
     if tags := visit.tags("tags"):
         fields["tags"] = tags
     try:
