@@ -1,4 +1,4 @@
-"""Machines and a hub in one process. Requests and replies cross as JSON, through whatever a test puts between."""
+"""Machines and a hub in one process. Messages cross as JSON, through whatever a test puts between."""
 
 import json
 import re

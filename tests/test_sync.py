@@ -7,16 +7,16 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from fleet import answer, histories, opened, round_of, sync
+from fleet import answer, conflicts, histories, opened, round_of, sync
 from stores import Words, contents, everything, on_disk
 
 import memlode
 from memlode import Turn
-from memlode.features import backup, rules
+from memlode.features import backup, projects, rules
 from memlode.features.sync import hub as hub_module
 from memlode.features.sync import pushing
 from memlode.features.sync.rounds import Synced
-from memlode.transport import Refused, TooLarge, Unavailable
+from memlode.transport import Refused, TooLarge, Unavailable, encoded
 
 
 @pytest.fixture
@@ -79,6 +79,13 @@ def test_a_round_with_nothing_to_do_is_one_request_and_a_push_is_not_echoed(hub,
     assert len(requests) == 1
 
 
+def test_a_long_pull_takes_every_page(hub, a):
+    hub.remember_many(f"fact {n}" for n in range(1_100))
+    assert round_of(a, recorded(hub, requests := [])) == Synced(added=1_100)
+    assert [name for name, _ in requests] == ["hello", "pull", "pull", "pull"]
+    assert histories(a) == histories(hub)
+
+
 def test_a_pull_resumes_where_it_stopped_and_its_failure_does_not_stop_the_push(hub, a, monkeypatch):
     monkeypatch.setattr(hub_module, "PAGE", 2)
     hub.remember_many(list("abcde")), a.remember("mine")
@@ -120,6 +127,20 @@ def test_the_later_arrival_wins_a_key_and_the_other_text_is_listed(hub, a, b, sh
     assert b.sync_status().conflicts == ()
 
 
+def test_a_push_that_was_merged_can_be_repeated_later(hub, a, b):
+    id = a.remember("one").id
+    agree(hub, a, b)
+    for name, mem in (("a", a), ("b", b)):
+        mem.update(id, name), mem.remember(name, key="k"), mem.docs.log(name)
+        mem.bind(session="s").record([Turn("ada", name)])
+        round_of(mem, recorded(hub, requests := []))
+    b.update(id, "newer"), b.remember("newer", key="k"), agree(hub, a, b)
+    before = histories(hub)
+    for name, request in requests:
+        answer(hub, name, request)
+    assert histories(hub) == before
+
+
 def test_the_same_text_or_captured_message_becomes_one_memory(hub, a, b):
     for mem, ttl in ((a, 9_000), (b, None)):
         mem.remember("tea", ttl=ttl)
@@ -152,6 +173,20 @@ def test_keys_and_paths_that_change_hands_are_not_joined(hub, a, b, batch, monke
     agree(hub, a, b)
     assert {m.id: m.key for m in b.list()} == {one.id: "k2", two.id: "k1"}
     assert contents(b.docs.list()) == ["new\n", "old\nmore"]
+
+
+@pytest.mark.xfail(strict=True, reason='projects._join must erase with the reason "merged"')
+@pytest.mark.parametrize("also_there", [True, False])
+def test_merging_workspaces_is_not_taken_for_forgetting(hub, a, b, also_there):
+    id = a.bind(workspace="old").remember("one", key="k").id
+    agree(hub, a, b)
+    a.remember("two", key="k"), sync(a, hub)
+    projects.merge_workspaces(a.store, "default", "old", "shop")
+    b.bind(workspace="old").update(id, "three")
+    if also_there:
+        projects.merge_workspaces(b.store, "default", "old", "shop")
+    agree(hub, b, a)
+    assert {m.content for versions in histories(hub).values() for m in versions} == {"one", "two", "three"}
 
 
 def test_two_machines_turns_in_one_session_each_keep_their_order(hub, a, b):
@@ -252,7 +287,7 @@ def test_a_change_that_is_refused_is_set_aside_and_the_rest_sync(hub, a):
     _, large, _ = a.remember_many(["one", "large " * 500, "two"])
 
     def narrow(name, request):
-        if len(str(request)) > 2_000:
+        if len(encoded(request)) > 2_000:
             raise TooLarge("too large")
         return answer(hub, name, request)
 
@@ -295,6 +330,13 @@ def test_a_restored_hub_gets_back_what_it_lost(machine, a, b, tmp_path, in_place
     agree(hub, a, b)
     assert {m.content for m in hub.list()} - {f"filler {n}" for n in range(20)} == {"second", "later"}
     assert contents(b.history(edited.id)) == ["first", "second"]
+
+
+def test_a_hub_restored_to_nothing_gets_back_its_conflicts(machine, a, b):
+    a.remember("one", key="k"), b.remember("two", key="k")
+    agree(machine("hub"), a, b)
+    agree(restored := machine("restored"), a, b, new := machine("new"))
+    assert conflicts(restored) == conflicts(new) == conflicts(a) != []
 
 
 def test_a_copied_store_and_a_restored_one_lose_nothing(hub, machine, a, tmp_path):
@@ -403,7 +445,7 @@ def test_a_damaged_push_is_refused_or_leaves_a_hub_that_others_can_read(hub, a, 
         copy[at] = damaged(value[at])
         return copy
 
-    results, request = set(), json.loads(json.dumps(requests[1][1]))
+    results, request = set(), json.loads(encoded(requests[1][1]))
     for _ in range(150):
         try:
             reply = answer(hub, "push", request | {"records": damaged(request["records"])})

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, overload
 
 from memlode import config, embedding
 from memlode.core import drafts, pause, reading, searching, upkeep, writing
@@ -18,7 +18,6 @@ from memlode.core.store import Store
 from memlode.embedding import EmbedderSpec
 from memlode.features import briefing, recall, status
 from memlode.features.sync import companion, login
-from memlode.features.sync import status as standing
 from memlode.model import values
 from memlode.model.errors import InvalidInput
 from memlode.model.fields import Fields, Filters, check_filters
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
     from memlode.features.documents import Documents
     from memlode.features.heartbeat import Heartbeat
     from memlode.features.sync.rounds import Synced
+    from memlode.features.sync.status import SyncStatus
     from memlode.remote import RemoteMemlode
 
 
@@ -94,16 +94,14 @@ def open(
         shared=shared,
     )
     if key is not None or location.lower().startswith(("http://", "https://")):
-        if key is None:
-            raise InvalidInput("a server's URL needs a key; for a local copy, use `memlode sync login URL`")
-        from memlode.remote import connect as connect_remote
-
-        # The default namespace is left unsaid, so that a key which is tied to another one works.
-        named_namespace = None if namespace is None and caller.namespace == DEFAULT else caller.namespace
-        place: dict[str, Any] = {"agent": caller.agent, "workspace": caller.workspace, "session": session}
-        place |= {"namespace": named_namespace, "shared": shared, "timezone": timezone or settings.timezone}
-        remote = connect_remote(location, key=key, allow_http=allow_http, **place)
-        return remote if user in (None, remote.identity.user) else _refuse_user(remote)
+        # A default is left unsaid, so that the key can decide.
+        said = {
+            "user": user,
+            "namespace": namespace or (caller.namespace if caller.namespace != DEFAULT else None),
+        }
+        return _remote(
+            location, key, caller, **said, timezone=timezone or settings.timezone, allow_http=allow_http
+        )
     if embedder is ... and settings.embedder:
         embedder = settings.embedder
     enabled = embedder not in (None, "none")
@@ -118,9 +116,19 @@ def open(
     return Memlode(store, caller, owns_store=True)
 
 
-def _refuse_user(remote: RemoteMemlode) -> NoReturn:
-    remote.close()
-    raise InvalidInput(f"on a server the key decides the user, and this one is {remote.identity.user}'s")
+def _remote(
+    url: str, key: str | None, caller: Identity, *, user: str | None, **options: Any
+) -> RemoteMemlode:
+    from memlode import remote
+
+    if key is None:
+        raise InvalidInput("a server's URL needs a key; for a local copy, use `memlode sync login URL`")
+    options |= {name: getattr(caller, name) for name in ("agent", "workspace", "session", "shared")}
+    mem = remote.connect(url, key=key, **options)
+    if user not in (None, mem.identity.user):
+        mem.close()
+        raise InvalidInput(f"on a server the key decides the user, and this one is {mem.identity.user}'s")
+    return mem
 
 
 class Memlode:
@@ -356,15 +364,19 @@ class Memlode:
     def stop_sync(self) -> None:
         companion.of(self.store).stop(self.identity.user)
 
-    def sync_status(self, *, dismiss: bool = False) -> standing.SyncStatus:
+    def sync_status(self, *, dismiss: bool = False) -> SyncStatus:
         """How the user's memories stand with the hub. With `dismiss`, these conflicts aren't listed again."""
-        return standing.status(self.store, self.identity.user, dismiss=dismiss)
+        from memlode.features.sync.status import status
+
+        return status(self.store, self.identity.user, dismiss=dismiss)
 
     def synced_at(self, id: str) -> datetime | None:
         """When the memory, as it is now, went to the hub or came from it; None if it hasn't."""
+        from memlode.features.sync.status import synced_at
+
         self._recover(id)
         with self.store.read(self.identity.user) as account:
-            return standing.synced_at(account, reading.find(account, self.identity, id).number)
+            return synced_at(account, reading.find(account, self.identity, id).number)
 
     def close(self) -> None:
         """Close the store. On a view from `bind` it does nothing."""

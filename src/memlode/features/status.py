@@ -5,7 +5,6 @@ from typing import Any
 
 from memlode.core.status import Counts, counts
 from memlode.core.store import Store
-from memlode.features.sync.status import summary
 from memlode.model.identity import Identity
 from memlode.storage import documents
 
@@ -28,6 +27,8 @@ class Status(Counts):
 
 
 def status(store: Store, caller: Identity) -> Status:
+    from memlode.features.sync.status import summary  # late, as every hook imports this module
+
     with store.read(caller.user) as account:
         indexed = documents.indexed(account, caller.visible_places())
         sync = summary(account)

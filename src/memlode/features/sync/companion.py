@@ -1,4 +1,4 @@
-"""What a process keeps for a store that syncs. Hooks import this, so the network's code loads late."""
+"""What a process keeps for a store that syncs. Every hook imports this, so the rest loads late."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from memlode.core import reading, searching
 from memlode.core.store import Store
 from memlode.features.sync import login
-from memlode.features.sync.ledger import Ledger
 from memlode.features.sync.login import Login
 from memlode.model.errors import NotFound
 from memlode.model.identity import Identity
@@ -43,6 +42,8 @@ class Companion:
         now: datetime | None,
     ) -> Callable[[list[Hit]], list[Hit]] | None:
         """Hear of a search. A store that has dropped copies asks the hub too."""
+        from memlode.features.sync.ledger import Ledger
+
         if loop := self.loops.get(caller.user):
             loop.refresh()
         with store.read(caller.user) as account:
@@ -59,6 +60,8 @@ class Companion:
 
     def recover(self, store: Store, caller: Identity, id: str) -> None:
         """Bring back the copy of a memory that is about to be used by its id, if it was dropped."""
+        from memlode.features.sync.ledger import Ledger
+
         with store.read(caller.user) as account:
             try:
                 if not Ledger.of(account).partial or reading.find(account, caller, id):

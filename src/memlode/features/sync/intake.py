@@ -151,31 +151,47 @@ class Intake:
         known = self._known(target, versions) if target else 0
         if record.based and not known:
             return {"result": "unknown"}
-        new = versions[known:]
-        if target and not new:
-            outcome = Outcome([], ())
-        elif target and known:
-            outcome = merging.extend(target.memory, versions[known - 1], new)
-        else:
-            outcome = self._joined(target, new) if target else Outcome(list(new), ())
         if not (target or self._may_start(record.memory)):
             raise InvalidInput(_OUT_OF_REACH)
-        before = lineage.families(self._account, [[target.memory.id]])[0] if target else []
-        if target and not new and set(names) == set(before):
-            stored = target
-        else:
-            self._require_writable([home_of(record.memory)])
-            last = outcome.added[-1] if outcome.added else None
-            moves = last and not (target and encoding.slot_of(target.memory) == encoding.slot_of(last))
-            holder = self._holder(last) if last and moves else None
-            if holder and not record.joins:
-                return {"result": "held", "holder": holder.memory.id}
-            stored = self._write(target, outcome, new)
-            lineage.unite(self._account, stored.memory.id, names)
-            if holder:
-                self._joining.append(stored.number)
-        same = stamp(stored.memory) == stamp(record.memory) and set(names) == {record.id, *record.aliases}
+        new = versions[known:]
+        if target and not new and set(names) == set(self._names(target)):
+            return self._taken_as(record, target, names)
+        self._require_writable([home_of(record.memory)])
+        outcome = self._outcome(target, versions[known - 1] if known else None, new)
+        last = outcome.added[-1] if outcome.added else None
+        moves = last and not (target and encoding.slot_of(target.memory) == encoding.slot_of(last))
+        holder = self._holder(last) if last and moves else None
+        if holder and not record.joins:
+            return {"result": "held", "holder": holder.memory.id}
+        stored = self._write(target, outcome, new)
+        lineage.unite(self._account, stored.memory.id, names)
+        # A restored hub gets back the conflicts that it found, as far as their versions keep their numbers.
+        kept = record.conflicts.keys() & {
+            one.version for one, two in zip(new, outcome.added, strict=False) if one == two
+        }
+        lineage.add_conflicts(self._account, stored.number, {each: record.conflicts[each] for each in kept})
+        if holder:
+            self._joining.append(stored.number)
+        return self._taken_as(record, stored, names)
+
+    def _taken_as(self, record: Live, stored: Stored, names: list[str]) -> Ack:
+        same = (
+            stamp(stored.memory) == stamp(record.memory)
+            and set(names) == {record.id, *record.aliases}
+            and lineage.conflicts(self._account, [stored.number])[stored.number] == record.conflicts
+        )
         return {"result": "stored" if same and stored.number not in self._joining else "merged"}
+
+    def _outcome(self, target: Stored | None, base: Memory | None, new: list[Memory]) -> Outcome:
+        if not (target and new):
+            return Outcome(new, ())
+        if base:
+            return merging.extend(target.memory, base, new)
+        texts = (each.content for each in history.versions(self._account, target))
+        return merging.join(target.memory, texts, new)
+
+    def _names(self, *memories: Stored) -> list[str]:
+        return lineage.families(self._account, [[memory.id for _, memory in memories]])[0]
 
     def _known(self, target: Stored, versions: list[Memory]) -> int:
         """How many of the first versions the hub has."""
@@ -203,18 +219,13 @@ class Intake:
         self._note(stored.memory)
         return stored
 
-    def _joined(self, holder: Stored, versions: list[Memory]) -> Outcome:
-        texts = (each.content for each in history.versions(self._account, holder))
-        return merging.join(holder.memory, texts, versions)
-
     def _absorb(self, holder: Stored, other: Stored) -> Stored:
         account = self._account
         versions = list(history.versions(account, other))[::-1]
         hub.add_receipts(account, holder.number, hub.all_receipts(account, other.number))
         lineage.retire(account, [other], "merged")
-        [names] = lineage.families(account, [[holder.memory.id, other.memory.id]])
-        lineage.unite(account, holder.memory.id, names)
-        return self._write(holder, self._joined(holder, versions), versions)
+        lineage.unite(account, holder.memory.id, self._names(holder, other))
+        return self._write(holder, self._outcome(holder, None, versions), versions)
 
     def _forget(self, names: list[str], origin: str | None, home: Home | None) -> None:
         lineage.forget(self._account, names, origin, home)

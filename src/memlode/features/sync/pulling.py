@@ -1,6 +1,7 @@
 """Taking the hub's records. A machine never merges: it waits until the hub has its own edits, then copies."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -23,8 +24,18 @@ class _Arrival(NamedTuple):
 
 
 def pull(line: Line) -> None:
-    while _page(line, []):
-        cache.trim(line)
+    with ThreadPoolExecutor(1, "memlode-pull") as ahead:
+        reply = _ask(line)
+        while True:
+            # In a long pull the hub makes the next page while this one is stored.
+            with understanding():
+                is_long = typed(reply, "more", bool) and len(typed(reply, "records", list)) > BATCH // 2
+            place = {name: reply.get(name) for name in ("mark", "after")}
+            following = ahead.submit(_ask, line, **place) if is_long else None
+            if not _take(line, reply, []):
+                break
+            cache.trim(line)
+            reply = following.result() if following else _ask(line)
     with line.store.read(line.user) as account:
         wanted = links.wanted(account)
     fetch(line, wanted)
@@ -32,14 +43,18 @@ def pull(line: Line) -> None:
 
 def fetch(line: Line, ids: list[str]) -> None:
     for start in range(0, len(ids), BATCH):
-        _page(line, ids[start : start + BATCH])
+        wanted = ids[start : start + BATCH]
+        _take(line, _ask(line, wanted=wanted), wanted)
 
 
-def _page(line: Line, wanted: list[str]) -> bool:
-    """Take these ids, or else the feed's next page, and say whether it has more."""
+def _ask(line: Line, **request: Any) -> dict[str, Any]:
     with line.store.read(line.user) as account:
         model = parcels.model_of(line.store, account)
-    reply = line.ask("pull", wanted=wanted, model=model or "")
+    return line.ask("pull", model=model or "", **request)
+
+
+def _take(line: Line, reply: dict[str, Any], wanted: list[str]) -> bool:
+    """Store a page with the place that it reaches, and say whether the feed has more."""
     with understanding():
         after, more = count("after", reply.get("after")), typed(reply, "more", bool)
         mark = None if reply.get("mark") is None else records.mark_from(reply["mark"])
@@ -170,7 +185,8 @@ def _store(line: Line, account: Account, arrivals: list[_Arrival]) -> None:
     inserted, settled = {stored.memory.id: stored for stored in new}, []
     for record, names, copies in arrivals:
         if stored := inserted.get(record.id):
-            history.add(account, stored, record.earlier)
+            if record.earlier:
+                history.add(account, stored, record.earlier)
             line.counts["updated" if copies else "added"] += 1
         else:
             stored = numbers[record.id]

@@ -121,8 +121,9 @@ class Pushing:
         light = sum(total <= HEAVIEST for total in accumulate(map(records.weight, reversed(earlier))))
         left = len(earlier) - light
         memory = next(islice(history.rebuilt(stored.memory, earlier), left, None))
-        joins = stored.number in self._joining
-        record = Live(memory=memory, earlier=earlier[left:], based=link.version > 0, joins=joins, **flags)
+        lost = lineage.conflicts(account, [stored.number])[stored.number] if memory.version > 1 else {}
+        flags |= {"based": link.version > 0, "joins": stored.number in self._joining}
+        record = Live(memory=memory, earlier=earlier[left:], conflicts=lost, **flags)
         return _Item(stored.number, link, record, whole=not left)
 
     def _send(self, items: list[_Item]) -> None:

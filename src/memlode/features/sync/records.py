@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 from memlode.features.documents import paths
@@ -11,7 +11,7 @@ from memlode.model import values, wire
 from memlode.model.errors import InvalidInput
 from memlode.model.fields import MAX_CONTENT
 from memlode.model.identity import OWNERS_AGENT
-from memlode.model.records import FIELDS, Memory
+from memlode.model.records import FIELDS, Memory, field_values
 from memlode.storage import encoding
 from memlode.storage.changes import Reason
 from memlode.storage.history import Step
@@ -23,6 +23,7 @@ BATCH_BYTES = 2_000_000  # of their text, unless one alone has more
 HEAVIEST = 3 * MAX_CONTENT  # characters in a pushed record's earlier versions; a longer history goes in parts
 
 _SORTS = {"note": "note", "turn": "note", "document": "document", "deleted": "document", "rules": "rules"}
+_DEFAULTS: list[object] = [{} if each.name == "metadata" else each.default for each in fields(Memory)]
 _NOUNS = {dict: "an object", list: "a list", bool: "true or false", str: "text"}
 _T = TypeVar("_T")
 
@@ -77,20 +78,25 @@ def weight(step: Step) -> int:
 
 
 def to_json(record: Record) -> dict[str, Any]:
+    """What is empty or has its default is left out, which halves the time that checking it takes."""
     if isinstance(record, Gone):
         found = {name: getattr(record, name) for name in ("reason", "origin", "home", "version")}
     else:
-        later = record.memory.to_dict()
-        memory = {name: value for name, value in later.items() if value is not None and name != "user"}
-        earlier = []
-        for step in record.earlier:
-            fields = step.memory.to_dict()
-            changed = {name: v for name, v in fields.items() if repr(v) != repr(later[name])}
-            earlier.append([step.head, step.tail, changed | {"content": step.memory.content}])
-            later = fields
-        found = {"memory": memory, "earlier": earlier, "conflicts": list(record.conflicts.items())}
-        found |= {name: getattr(record, name) for name in ("based", "again", "joins")}
+        pairs = zip(FIELDS, field_values(record.memory), _DEFAULTS, strict=True)
+        memory = {name: value for name, value, default in pairs if value != default and name != "user"}
+        found = {"memory": memory, "earlier": _differences(record), "conflicts": [*record.conflicts.items()]}
+        found |= {"based": record.based, "again": record.again, "joins": record.joins}
     return {"id": record.id} | {name: v for name, v in (found | {"aliases": record.aliases}).items() if v}
+
+
+def _differences(record: Live) -> list[Any]:
+    found, later = [], record.memory
+    for memory, head, tail in record.earlier:
+        pairs = zip(FIELDS, field_values(memory), field_values(later), strict=True)
+        changed = {name: old for name, old, new in pairs if name == "content" or repr(old) != repr(new)}
+        found.append([head, tail, changed])
+        later = memory
+    return found
 
 
 def from_json(data: Mapping[str, Any], user: str, *, heaviest: float = math.inf) -> Record:
@@ -113,13 +119,13 @@ def from_json(data: Mapping[str, Any], user: str, *, heaviest: float = math.inf)
         earlier=_steps(typed(data, "earlier", list), memory, heaviest),
         aliases=aliases,
         conflicts=dict(map(_conflict, typed(data, "conflicts", list))),
-        **{name: typed(data, name, bool) for name in ("based", "again", "joins")},
+        **{name: typed(data, name, bool) for name in ("based", "again", "joins") if name in data},
     )
 
 
 def typed(data: object, name: str, kind: type[_T]) -> _T:
     """A field of a JSON object. One that is left out is empty."""
-    if not isinstance(data, Mapping):
+    if not isinstance(data, dict):
         raise InvalidInput(f"expected an object with {name}, not {type(data).__name__}")
     if not isinstance(value := data.get(name, kind()), kind):
         raise InvalidInput(f"{name} must be {_NOUNS[kind]}")
@@ -165,9 +171,9 @@ def _version(data: object, user: str) -> Memory:
 
 
 def _conflict(value: object) -> tuple[int, tuple[str, ...]]:
-    version, fields = _row("a conflict", value, 2)
+    version, lost = _row("a conflict", value, 2)
     return count("version", version), tuple(
-        values.choice("field", f, FIELDS) for f in values.names("fields", fields)
+        values.choice("field", f, FIELDS) for f in values.names("fields", lost)
     )
 
 

@@ -20,7 +20,7 @@ def command(ctx: typer.Context, id: Id, everything: All = False, as_json: Json =
     for name in fields:
         if isinstance(moment := getattr(memory, name), datetime):
             fields[name] = memories.when(moment, mem.store.zone)
-    if synced or mem.sync_status().url:
+    if synced or mem.status().sync:
         fields["synced_at"] = memories.when(synced, mem.store.zone) if synced else "not yet"
     output.show_fields(fields)
     output.show(f"\n{memory.content}")
