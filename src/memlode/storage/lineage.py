@@ -116,7 +116,8 @@ def conflicts(account: Account, numbers: list[int]) -> dict[int, dict[int, tuple
 
 def add_conflicts(account: Account, number: int, lost: Lost) -> None:
     account.sql.run_many(
-        "INSERT INTO conflicts VALUES (?, ?, ?, ?, 0) ON CONFLICT DO NOTHING",
+        """INSERT INTO conflicts VALUES (?, ?, ?, ?, 0)
+           ON CONFLICT (owner, memory, version) DO UPDATE SET fields = excluded.fields""",
         [(account.owner, number, version, " ".join(fields)) for version, fields in lost.items()],
     )
 
