@@ -4,7 +4,7 @@ A passage has a row here, and rows are in the order of their numbers. A passage 
 up only appends rows, and marks erased ones as expired.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,14 @@ _ERASED = -facts.NEVER
 _MAX_VIEWS = 16
 _MAX_TERMS = 50_000
 _MAX_PATCH = 500  # new passages; past that, dropping the cached postings is quicker than extending them
+
+# The filters that the arrays can answer. SQL would list nearly every memory for each new value of one.
+_IN_FACTS: dict[str, Callable[[Columns, Any], Mask]] = {
+    "since": lambda passages, since: passages["at"] >= micros(since),
+    "until": lambda passages, until: passages["at"] < micros(until),
+    "kind": lambda passages, kind: passages["kind"] == facts.KINDS.get(kind, NONE),
+    "tier": lambda passages, tier: passages["tier"] == facts.TIERS[tier],
+}
 
 
 @dataclass(slots=True)
@@ -78,6 +86,8 @@ class Index:
 
     def eligible(self, account: Account, places: Sequence[Place] | None, filters: Filters) -> Mask:
         """Which rows are live, in one of the places, and pass the filters."""
+        held = {name: value for name, value in filters.items() if name in _IN_FACTS}
+        filters = {name: value for name, value in filters.items() if name not in _IN_FACTS}
         key = repr((places, filters))
         view = self._views.pop(key, None) or _View(np.empty(0, bool))
         if view.change != self.change:
@@ -86,6 +96,8 @@ class Index:
         if len(self._views) > _MAX_VIEWS:
             del self._views[next(iter(self._views))]
         eligible: Mask = view.mask & (self.passages["expires"] > micros(account.now))
+        for name, value in held.items():
+            eligible &= _IN_FACTS[name](self.passages, value)
         return eligible
 
     def heard(

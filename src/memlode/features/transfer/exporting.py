@@ -95,6 +95,8 @@ def _readable(memories: Iterable[Stored], user: str, zone: tzinfo) -> Iterator[s
     yield f"# Memories of {_inline(user)}"
     place = section = None
     for _, memory in memories:
+        if memory.kind == "payload":
+            continue
         if place != memory.place:
             place, section = memory.place, None
             yield f"\n## {_place_name(memory)}"
