@@ -70,6 +70,57 @@ def test_the_speaker_that_the_query_names_leads(fresh):
     assert found(fresh, "What did Ruiz say?") == ["I adopted a cat.", "I adopted a rabbit."]
 
 
+PETS = {"Will": "cat", "May": "rabbit", "Mark": "parrot", "Dr. Chen": "goat", "Dr. Patel": "snake"}
+PETS |= {"José Ruiz": "turtle", "Ana Ruiz": "pony", "Speaker 1": "hen", "Speaker 2": "duck", "राहुल": "cow"}
+
+
+@pytest.mark.parametrize("mode", ["hybrid", "keyword"])
+def test_names_of_every_sort(fresh, mode):
+    for name, pet in PETS.items():
+        fresh.bind(session=name).record([Turn(name, f"I adopted a {pet}.")])
+    for name in PETS:
+        for query in (
+            f"What did {name} adopt?",
+            f"what did {name.lower()} adopt",
+            f"Pets that {name} adopted",
+        ):
+            assert fresh.search(query, mode=mode)[0].memory.speaker == name, query
+    assert fresh.search("what did jose adopt", mode=mode)[0].memory.speaker == "José Ruiz"
+
+
+def test_a_name_that_is_no_word_counts_however_it_is_typed(mem):
+    mem.bind(session="s").record(
+        [Turn("Priya", "Gardens inspire me."), Turn("Tom", "Priya, cars inspire me.")]
+    )
+    [best, _] = mem.search("what inspires priya")
+    assert (best.memory.speaker, "named" in best.evidence) == ("Priya", True)
+
+
+def test_a_name_in_text_without_spaces(mem):
+    said = {"王小明": "我养了一只猫", "李华": "我养了一只狗", "Alice": "我养了一只鸟", "张伟": "我养了一只鱼"}
+    mem.bind(session="s").record([Turn(*each) for each in said.items()])
+    for called, name in {"王小明": "王小明", "小明": "王小明", "李华": "李华", "Alice": "Alice"}.items():
+        assert found(mem, f"请问{called}养了什么")[0] == said[name]
+
+
+def test_a_word_that_is_spelled_like_a_speaker_is_a_word(fresh):
+    speakers = ["Will", "May", "Mark", "Bill", "meeting", "Support Team"]
+    fresh.remember_many({"content": f"Buy {n} pears", "speaker": name} for n, name in enumerate(speakers))
+    for prompt in (
+        "Will it rain?",
+        "May I use the printer?",
+        "Mark the function as deprecated",
+        "please mark this function as deprecated",
+        "we should support dark mode",
+        "dark mode support is broken",
+        "how do I run a good meeting",
+        "when is the bill due",
+    ):
+        assert fresh.context(prompt) == "", prompt
+    fresh.remember_many(["The meeting room is upstairs", "The boiler room is downstairs"])
+    assert found(fresh, "meeting room", mode="keyword")[0] == "The meeting room is upstairs"
+
+
 def test_what_someone_else_said_about_them_still_counts(fresh):
     fresh.bind(session="a").record([Turn("Ana", "Ben works at the shipyard now.")])
     fresh.bind(session="b").record([Turn("Ben", "Lovely weather on Sunday."), Turn("Ben", "See you at 8.")])
@@ -128,6 +179,13 @@ def test_a_date_alone_is_relevant_only_if_something_happened_then(fresh):
     assert fresh.context("What did we discuss on Thursday?", now=NOW) == ""
 
 
+def test_what_was_discussed_on_a_day_is_not_the_next_days_news(mem):
+    mem.bind(session="a").record([Turn("Ana", text, at="2026-06-09T10:00") for text in ("hi", "soup", "bye")])
+    mem.bind(session="b").record([Turn("Ana", "I met Ben yesterday", at="2026-06-10T10:00")])
+    assert set(found(mem, "What did we discuss on Tuesday?")) == {"hi", "soup", "bye"}
+    assert "I met Ben yesterday" in found(mem, "What happened on Tuesday?")
+
+
 def test_days_are_the_users(path):
     with memlode.open(path, embedder=None, timezone="Pacific/Auckland") as mem:
         mem.remember("Thursday morning there", at="2026-06-10T20:00Z")
@@ -166,6 +224,25 @@ def test_the_older_leads_when_the_query_asks_for_it(fresh):
     fresh.remember("I live in Oslo", at="2026-01-01")
     assert found(fresh, "where did I live before?")[0] == "I live in Porto"
     assert found(fresh, "where did I live in 2024?")[0] == "I live in Porto"
+
+
+@pytest.mark.parametrize(
+    ("query", "older", "newer"),
+    [
+        ("what is used to deploy", "Argo is used to deploy", "Flux is used to deploy"),
+        ("what is the initial delay", "The initial delay is 5 seconds", "The initial delay is 9 seconds"),
+    ],
+)
+def test_words_that_only_look_like_the_past(fresh, query, older, newer):
+    fresh.remember(older, at="2024-01-01")
+    fresh.remember(newer, at="2025-01-01")
+    assert found(fresh, query)[0] == newer
+
+
+def test_another_persons_change_replaces_nothing(fresh):
+    fresh.remember("I live in Porto", at="2024-01-01")
+    fresh.remember_many(["My brother moved to Lisbon", "Ben moved to Lisbon"], at="2026-01-01")
+    assert found(fresh, "where do I live")[0] == "I live in Porto"
 
 
 def test_a_newer_memory_about_something_else_does_not_lead(fresh):

@@ -52,6 +52,19 @@ def test_no_query_is_syntax(either):
     assert {query: found(either, query)[0] for query in holders} == holders
 
 
+def test_stop_words_and_punctuation_to_the_letter_lead(either):
+    holders = {
+        "to be or not to be": "To be or not to be, that is the question",
+        "it is what it is": "Well, it is what it is, said the long-winded plumber",
+        "The Who": "We saw The Who in Leeds last summer",
+        "?!": "Seriously?! That broke production again",
+        "=>": "Use a => b for the mapping here",
+    }
+    shuffled = ["or not be to", "what is it", "who ate the whole", "ok! fine?", "x >= y"]
+    either.remember_many([*holders.values(), *shuffled])
+    assert {query: found(either, query, limit=1)[0] for query in holders} == holders
+
+
 @pytest.mark.parametrize(
     ("query", "memory"),
     [

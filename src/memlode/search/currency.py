@@ -1,5 +1,6 @@
 """Which is current: of hits that say nearly the same, the newer leads."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,15 +10,18 @@ import numpy as np
 from memlode.model.records import Memory
 from memlode.search.codes import Floats
 from memlode.search.query import Query
-from memlode.text.terms import analyse
+from memlode.text.english import OF_ONESELF
+from memlode.text.terms import analyse, folded
 
 COMPARED = 10  # hits
 
 _SHORT = 120  # characters: a statement this short is about one thing
 # "I moved to Oslo" replaces "I live in Porto", though the two share no word and their vectors are far apart.
 _CHANGES = (
-    "moved switched changed replaced migrated renamed relocated upgraded started stopped quit instead anymore"
+    "moved switched changed replaced migrated renamed relocated upgraded started stopped quit sold"
+    " instead anymore"
 )
+_SUBJECTS = OF_ONESELF - {"me", "my", "mine", "us", "our", "ours"}
 _STATES = "live work use run drive own study stay prefer like currently current"
 
 
@@ -33,6 +37,9 @@ class Statement:
 def order(statements: Sequence[Statement], query: Query) -> list[int]:
     """The positions of ranked statements, with each moved ahead of the first one that it supersedes."""
     ordered = list(range(len(statements)))
+    if query.only_weak:  # such words say nothing but by their order
+        asked = _letters(query.topic)
+        return sorted(ordered, key=lambda position: asked not in _letters(statements[position].text))
     if query.tense == "past" or not query.topic:
         return ordered
     for position in range(1, len(statements)):
@@ -56,6 +63,8 @@ def _supersedes(newer: Statement, older: Statement, *, rival: Statement) -> bool
     missing = rival.terms - challenger.terms
     if not missing <= _terms(_STATES) or challenger.cosine < 0.6 * rival.cosine:
         return False
+    if _about_another(newer.text, older.text) or _about_another(older.text, newer.text):
+        return False
     likeness = _likeness(newer, older)
     short = max(len(newer.text), len(older.text)) <= _SHORT
     if short and likeness >= 0.24 and _tells_a_change(newer.text):
@@ -65,6 +74,21 @@ def _supersedes(newer: Statement, older: Statement, *, rival: Statement) -> bool
     gap = rival.cosine - challenger.cosine
     # Two short statements that both have the query's words can differ a lot by their one other word.
     return (likeness >= 0.45 and gap <= 0.15) if short and rival.terms else (likeness >= 0.8 and gap <= 0.08)
+
+
+def _about_another(text: str, own: str) -> bool:
+    """Whether `own` is about the speaker and `text` isn't, as in "I live here" and "Ben moved"."""
+    terms, own_terms = analyse(text), analyse(own)
+    if _SUBJECTS.isdisjoint(own_terms.weak) or not _SUBJECTS.isdisjoint(terms.weak):
+        return False
+    verbs = _terms(_CHANGES) | _terms(_STATES)
+    no_subject = verbs.issuperset(terms.strong[:1])  # "Moved to Oslo"
+    return not no_subject and set(terms.strong).intersection(own_terms.strong) <= verbs
+
+
+def _letters(text: str) -> str:
+    """With a space at each end of every word, so that "the who" isn't found in "the whole"."""
+    return re.sub(r"\s+", " ", re.sub(r"\w+", r" \g<0> ", folded(text).casefold().strip()))
 
 
 def _likeness(one: Statement, other: Statement) -> float:

@@ -22,9 +22,8 @@ def fit(times: NDArray[np.int64], periods: Sequence[Period]) -> Floats:
     best = np.zeros(len(times), np.float32)
     for period in periods:
         start, end = micros(period.start), micros(period.end)
-        near = np.flatnonzero(
-            (times >= start - 5 * _DAYS_BEFORE * DAY) & (times < end + 5 * _DAYS_AFTER * DAY)
-        )
+        reach = 0 if period.exact else 5 * DAY
+        near = np.flatnonzero((times >= start - reach * _DAYS_BEFORE) & (times < end + reach * _DAYS_AFTER))
         late, early = (times[near] - end) / DAY, (start - times[near]) / DAY
         fits = np.where(late >= 0, _AFTER * np.exp(-abs(late) / _DAYS_AFTER), 1.0)
         fits = np.where(early > 0, _BEFORE * np.exp(-abs(early) / _DAYS_BEFORE), fits)

@@ -3,27 +3,28 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 from typing import Literal
 
+from memlode.search.speakers import ASSISTANTS, USERS, in_first_person, meant, mentions, named_speakers
 from memlode.text.dates import Period, read_dates
 from memlode.text.english import BASE_FORMS, FIRST_PERSON, OF_ONESELF
 from memlode.text.terms import analyse
+
+__all__ = ["Query", "clipped", "named_speakers", "plain_query", "read_query"]
 
 MAX_CHARACTERS = 8_000  # of a longer query, the start and the end are read
 MAX_TERMS = 256
 
 Tense = Literal["present", "past", "superseded"]
 
-USERS = frozenset({"user", "human"})
-ASSISTANTS = frozenset({"assistant", "ai", "model", "bot"})
-ROLES = USERS | ASSISTANTS | {"system", "tool", "developer"}  # speakers that are words, not names
-
 _PAST = frozenset({"did", "was", "were", "had"})
 _WHEN = r"\b(when|how long|(what|which) (year|month|week|day|date|time))\b"
-_SUPERSEDED = r"\b(used? to|previous(ly)?|former(ly)?|original(ly)?|initial(ly)?|at first|before)\b"
+# Not "what is used to deploy", "the initial delay" or "what did we check before deploying".
+_SUPERSEDED = r"\b((i|we|you|he|she|they) used to|previous(ly)?|former(ly)?|originally|initially|at first)\b"
+_SUPERSEDED_IN_THE_PAST = r"\b(used? to|original|initial|before(?= (that|this|then|now)\b|\W*$))\b"
 _YOU = r"\b(?:(?:did|have|had) you|you(?:'ve| had| have)? (\w+))"
 _CALENDAR = (
     r"\b(\d+\w*|(mon|tues|wednes|thurs|fri|satur|sun)day|(jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)\w*)"
@@ -55,13 +56,6 @@ def clipped(text: str) -> str:
     return text.encode(errors="replace").decode().replace("\0", " ")
 
 
-def named_speakers(text: str, speakers: Mapping[int, str]) -> dict[int, str]:
-    """Those of the speakers whose name, or a word of it, is in the text."""
-    candidates = {code: name for code, name in speakers.items() if name.casefold() not in ROLES}
-    words = set(_words(text)) if candidates else set()
-    return {code: name for code, name in candidates.items() if not words.isdisjoint(_name_words(name))}
-
-
 def plain_query(text: str, now: datetime) -> Query:
     """The text as nothing but words."""
     strong, weak = analyse(text)
@@ -69,31 +63,35 @@ def plain_query(text: str, now: datetime) -> Query:
 
 
 def read_query(text: str, now: datetime, named: Mapping[int, str], speakers: Mapping[int, str]) -> Query:
-    """`named` are the speakers that the text names, out of all `speakers`."""
+    """`named` are the speakers that the text may name, out of all `speakers`."""
     dates = read_dates(text, now)
-    name_words = {word for name in named.values() for word in _name_words(name)}.intersection(_words(text))
-    topic = _in_first_person(dates.rest, name_words)
+    found = mentions(dates.rest, named)
+    sure = [mention for mention in found if mention.sure]
+    topic = in_first_person(dates.rest, sure)
     strong, weak = analyse(topic)
-    names = analyse(" ".join(sorted(name_words))).strong
-    if (dates.periods or named) and _talk_terms().issuperset(strong):
+    periods, tense = dates.periods, _tense(text, weak, dated=bool(dates.periods))
+    if (periods or sure) and _talk_terms().issuperset(strong):
+        # What happened on a day may be told later. What was said on it was said then.
+        periods = tuple(replace(period, exact="happen" not in strong) for period in periods)
         topic, strong = "", []
-    elif dates.periods:
+    elif periods:
         # "On Friday" may be what a memory says, as well as when it was said.
         said = " ".join(match[0] for match in _pattern(_CALENDAR).finditer(text))
         strong += [term for term in analyse(said).strong if term not in strong]
-    roles = (
-        ASSISTANTS if _recalls_a_reply(text) else USERS if FIRST_PERSON.intersection(weak) else frozenset()
-    )
+    elif tense == "superseded":
+        strong = analyse(_pattern(r"\bused? to\b").sub("", topic)).strong or strong
+    # A word that may be a name stays a word of the query, and favours that speaker as well.
+    likely = [*meant(found, named), *_roles_asked_for(text, weak, speakers)]
     return Query(
         topic=topic,
         terms=_weighted(strong or weak) if topic else {},
         only_weak=bool(topic) and not strong,
-        names=tuple(names),
-        speakers=tuple(named or (code for code, name in speakers.items() if name.casefold() in roles)),
-        periods=dates.periods,
+        names=_name_terms(" ".join(mention.name for mention in sure)),
+        speakers=tuple(meant(sure, named) or likely),
+        periods=periods,
         personal=not OF_ONESELF.isdisjoint(weak),
         asks_when=bool(_pattern(_WHEN).search(text)),
-        tense=_tense(text, weak, dated=bool(dates.periods)),
+        tense=tense,
         now=now,
     )
 
@@ -108,22 +106,14 @@ def _talk_terms() -> frozenset[str]:
     return frozenset(analyse(_TALK).strong)
 
 
-def _words(text: str) -> list[str]:
-    return _pattern(r"[^\W_]+").findall(text.casefold())
+def _name_terms(names: str) -> tuple[str, ...]:
+    strong, weak = analyse(names)
+    return tuple(dict.fromkeys(term for term in strong or weak if len(term) > 1))
 
 
-@cache
-def _name_words(name: str) -> frozenset[str]:
-    """The words that a speaker can be called by: "Will" and "The" are too often something else."""
-    return frozenset(word for word in _words(name) if len(word) > 1 and analyse(word).strong)
-
-
-def _in_first_person(text: str, names: set[str]) -> str:
-    """The text as the named speakers would put it, who say "I" and "my" and not their own names."""
-    if not names:
-        return text
-    word = _pattern(r"([^\W_]+)(['’]s\b)?")
-    return word.sub(lambda m: m[0] if m[1].casefold() not in names else "my" if m[2] else "I", text)
+def _roles_asked_for(text: str, weak: list[str], speakers: Mapping[int, str]) -> list[int]:
+    roles = ASSISTANTS if _recalls_a_reply(text) else USERS if FIRST_PERSON.intersection(weak) else ()
+    return [code for code, name in speakers.items() if name.casefold() in roles]
 
 
 def _recalls_a_reply(text: str) -> bool:
@@ -134,9 +124,7 @@ def _recalls_a_reply(text: str) -> bool:
 
 def _tense(text: str, weak: list[str], *, dated: bool) -> Tense:
     past = not _PAST.isdisjoint(weak)
-    if (earlier := _pattern(_SUPERSEDED).search(text)) and (
-        past or earlier[0].lower() not in ("before", "use to")
-    ):
+    if _pattern(_SUPERSEDED).search(text) or (past and _pattern(_SUPERSEDED_IN_THE_PAST).search(text)):
         return "superseded"
     return "past" if past or dated else "present"
 

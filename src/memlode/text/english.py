@@ -21,6 +21,16 @@ STOP_WORDS = _words("""
 FIRST_PERSON = _words("i me my mine myself i'm i've i'd i'll")
 OF_ONESELF = FIRST_PERSON | _words("we us our ours we're we've we'd we'll")
 
+# Everyday words that are also people's names, or labels for a speaker.
+NAMES_THAT_ARE_WORDS = _words("""
+    amber april art august autumn baker bell bill black brown carol chase chip clay cliff cook dash dawn drew
+    faith field ford frank gene grace grant gray green guy hall hill holly hope hunter iris ivy jack jade joy
+    june king lane lily long mark max may miles page park pat penny price ray reed rich river rob robin rose
+    ruby sky stone sue summer sun ward west white will wood young
+    admin agent author caller client customer doctor guest host meeting note notes service speaker support
+    teacher team
+""")
+
 # A stemmer only cuts endings, so it can't tell that "bought" is "buy". Forms that are as often
 # another word ("left", "saw", "rose", "bit") are left out or given to the commoner reading.
 _IRREGULAR = """

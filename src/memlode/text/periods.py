@@ -17,11 +17,13 @@ class Period:
     """From `start` up to but not including `end`, both aware.
 
     `certain` is false for a fallback reading, such as "in May" taken as an earlier May than the latest.
+    `exact` is true if what was said shortly before or after it is of no interest.
     """
 
     start: datetime
     end: datetime
     certain: bool = True
+    exact: bool = False
 
 
 def shift(moment: datetime, count: float, unit: str) -> datetime:

@@ -39,15 +39,18 @@ class Terms(NamedTuple):
 
 def analyse(text: str) -> Terms:
     """The terms of a text, in order and with repeats."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_FOLDED)
     strong: list[str] = []
     weak: list[str] = []
-    for token in text.split():
+    for token in folded(text).split():
         found = _cached_token(token) if len(token) <= MAX_TERM else _token(token)
         strong += found.strong
         weak += found.weak
     return Terms(strong, weak)
+
+
+def folded(text: str) -> str:
+    """Without the accents that people may not type. Case is kept."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_FOLDED)
 
 
 def _token(token: str) -> Terms:
@@ -107,8 +110,8 @@ class _Folded(dict[int, str]):
     """A table for `str.translate` that fills itself: accents off, and symbols set apart from words."""
 
     def __missing__(self, code: int) -> str:
-        self[code] = folded = _fold(chr(code))
-        return folded
+        self[code] = plain = _fold(chr(code))
+        return plain
 
 
 def _fold(character: str) -> str:
