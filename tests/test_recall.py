@@ -7,6 +7,7 @@ import pytest
 
 import memlode
 from memlode import Turn
+from memlode.features.recall import recall
 
 ROOT = Path(__file__).parents[1]
 NOTES = dict(line.split("\t") for line in (ROOT / "tests/data/notes.tsv").read_text("utf-8").splitlines())
@@ -38,6 +39,40 @@ def test_stale_facts_show_their_dates_with_the_newer_first(hybrid):
         ("2026-02-01", "I moved to Oslo"),
         ("2024-03-01", "I live in Porto"),
     ]
+
+
+@pytest.mark.parametrize("store", ["mem", "hybrid"])
+def test_a_question_brings_its_answer_and_no_other_neighbour(url, request, store):
+    mem = request.getfixturevalue(store)
+    said = ["what is 2+2", "4", "Where do we keep the invoices?", "Second shelf.", "name a planet", "Mars"]
+    mem.bind(session="s").record(map(Turn, ["user", "assistant"] * 3, said))
+    for prompt in ("where do we keep my invoices", "Where are the invoices?"):
+        assert {text for *_, text in ENTRY.findall(mem.context(prompt))} == {
+            "user: Where do we keep the invoices?",
+            "assistant: Second shelf.",
+        }
+
+
+def test_an_answer_may_come_in_several_messages(mem):
+    said = [("Ana", "lol"), ("Ana", "what's the cabin wifi"), ("Ben", "hang on"), ("Ben", "Pinecone5G")]
+    mem.bind(session="s").record([Turn(*each) for each in said])
+    block = mem.context("cabin wifi")
+    assert "Pinecone5G" in block
+    assert "lol" not in block
+
+
+def test_a_question_that_is_skipped_still_brings_its_answer(hybrid):
+    question = "Where do we keep the invoices?"
+    hybrid.bind(session="s").record([Turn("user", question), Turn("assistant", "Second shelf.")])
+    found = recall(hybrid.store, hybrid.identity, question, skip=lambda hit: hit.content == question)
+    assert [hit.content for hit in found.hits] == ["Second shelf."]
+
+
+def test_a_template_is_left_out_until_it_is_edited(mem):
+    mem.docs.init()
+    assert mem.context("values and tone") == ""
+    mem.docs.append("SOUL.md", "Keep a dry tone.")
+    assert "dry tone" in mem.context("values and tone")
 
 
 def test_this_session_is_set_apart(mem):

@@ -18,7 +18,6 @@ from memlode.features import block, briefing, recall, sessions
 from memlode.features.capture import Captured, CaptureOptions, CaptureSettings, capture, postponed, wording
 from memlode.features.capture.cleaning import cleaned
 from memlode.features.capture.messages import storable
-from memlode.features.documents.templates import TEMPLATES
 from memlode.model.identity import Identity
 from memlode.model.records import Hit
 from memlode.storage import sessions as rows
@@ -165,10 +164,8 @@ class Conversation:
         return captured
 
     def _old(self, hit: Hit, state: _State, prompt: str) -> bool:
-        """Whether this is no news: an unedited template, or given or said here since the last compaction."""
+        """Whether this is no news: given or said here since the last compaction."""
         memory = hit.memory
-        if memory.content == TEMPLATES.get(memory.key or ""):
-            return True
         said = (memory.kind == "turn" or memory.origin) and memory.version == 1
         said_here = said and self._key and memory.session == self._key
         if (said_here and micros(memory.at) >= state.cleared_at) or (
