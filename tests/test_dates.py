@@ -46,14 +46,15 @@ CASES = {
     "2023-05-01 2023-05-07": "the week before 8 May 2023",
     "2023-05-05 2023-05-05": "the Friday before 8 May 2023",
     "2024-10-30 2024-10-30": "today|this morning|two hours ago|on Wednesday|今天",
-    "2024-10-29 2024-10-29": "yesterday|YESTERDAY evening|on Tuesday|last Tuesday|昨天|昨日",
+    "2024-10-29 2024-10-29": "yesterday|yesterdays|YESTERDAY evening|on Tuesday|last Tuesday|昨天|昨日",
     "2024-10-29 2024-10-30": "last night",
-    "2024-10-28 2024-10-28": "the day before yesterday|2 days ago|前天|两天前",
+    "2024-10-28 2024-10-28": "the day before yesterday|2 days ago|2d ago|on the 28th|Monday the 28th"
+    "|前天|两天前",
     "2024-10-22 2024-10-22": "Tuesday last week|last week on Tuesday",
     "2024-10-26 2024-10-27": "last weekend|over the weekend",
-    "2024-10-21 2024-10-27": "last week|last\u00a0 week|上周|先週",
+    "2024-10-21 2024-10-27": "last week|last wk|last\u00a0 week|上周|先週",
     "2024-10-01 2024-10-31": "this month",
-    "2024-10-13 2024-10-20": "two weeks ago",
+    "2024-10-13 2024-10-20": "two weeks ago|2 wks ago",
     "2024-10-27 2024-10-28": "a couple of days ago",
     "2024-07-30 2024-10-30": "in the past 3 months|last three months",
 }
@@ -90,6 +91,7 @@ def test_a_day_is_the_zones_day():
     """may I|march on|sat down|port 8080|v2.1.3|error 2048|1/2 cup|python 3.11|last name|sun|the late sun
     |this may be it|step 3 may fail|What did April say|in Spring Boot|in 2000 words|after 1/2 hour|10.0.0.1
     |it will last 3 days|the last night of the trip|next Tuesday|every Monday|CVE-2023-1234|the fall of Rome
+    |on the 3rd floor|the Monday.com board|call today()
     |31 February 2023|0000-01-01|99999999 years ago|9999 years ago""".split("|"),
 )
 def test_no_false_dates(query):

@@ -17,6 +17,7 @@ _NUMBER_NAMES = "one two three four five six seven eight nine ten eleven twelve 
 _NUMBERS = {name: n for n, name in enumerate(_NUMBER_NAMES.split(), 1)}
 _NUMBERS |= {"eighteen": 18, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "ninety": 90}
 _VAGUE = {"couple": (2, 3), "few": (2, 5), "several": (3, 7), "some": (2, 7), "half": (0.5, 0.5)}
+_SHORT_UNITS = {"h": "hour", "d": "day", "w": "week", "wk": "week", "mo": "month", "y": "year", "yr": "year"}
 ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "1st": 1, "2nd": 2, "3rd": 3, "4th": 4}
 
 # Chinese and Japanese words, with the unit and how many of them back.
@@ -55,6 +56,7 @@ _NO_QUANTITY = (
 _IN_YEAR = rf"(?:\.?(?:,? ?|-| of | in ){_YEAR}{_NO_QUANTITY})"
 _WHICH = r"(?:(?P<which>this past|last|this) )?"
 _NO_OF = r"(?! of\b)"
+_NO_CODE = r"(?!\(|\.\w)"  # today(), monday.com
 _ALONE = r"(?<![\w./#$€£])(?<!\d,)(?:(?<!-)|(?<=mid-))"  # not the tail of a number, path or price
 _TIME_OF_DAY = rf"(?P<time>{'|'.join(_HOURS)})"
 _WORD_NUMBER = "|".join(_NUMBERS)
@@ -115,6 +117,12 @@ def _numeric(fields: dict[str, str], now: datetime) -> list[Period]:
     return periods
 
 
+def _day_of_month(fields: dict[str, str], now: datetime) -> list[Period]:
+    """The latest day with this number."""
+    days = (shift(now, -back, "day") for back in range(62))
+    return [whole(day, "day") for day in days if day.day == int(fields["day"])][:1]
+
+
 def _whole_year(fields: dict[str, str], now: datetime) -> list[Period]:
     year = int(fields["year"])
     years = max(int(fields.get("last", year)) - year, 0) + 1
@@ -162,7 +170,7 @@ def _weekday(fields: dict[str, str], now: datetime) -> list[Period]:
 
 
 def _this_or_last(fields: dict[str, str], now: datetime) -> list[Period]:
-    unit, which = fields["unit"], fields.get("which")
+    unit, which = _SHORT_UNITS.get(fields["unit"], fields["unit"]), fields.get("which")
     back = 2 if which is None else int(which in ("last", "previous"))
     if unit == "weekend" and not back and now.weekday() < 5:
         back = 1
@@ -176,7 +184,7 @@ def _past(fields: dict[str, str], now: datetime) -> list[Period]:
 
 
 def _ago(fields: dict[str, str], now: datetime) -> list[Period]:
-    unit = fields["unit"]
+    unit = _SHORT_UNITS.get(fields["unit"], fields["unit"])
     fewest, most = amount(fields["count"])
     if unit == "weekend":
         return [Period(whole(now, unit, -most).start, whole(now, unit, -fewest).end)]
@@ -285,8 +293,9 @@ FORMS = (
         cues="in during over since throughout",
     ),
     Form(
-        "today tonight yesterday",
-        rf"\b(?P<day>(?:earlier )?today|tonight|(?:(?:the )?day before )?yesterday)(?: {_TIME_OF_DAY})?\b",
+        "today tonight yesterday todays yesterdays",
+        rf"\b(?P<day>(?:earlier )?today|tonight|(?:(?:the )?day before )?yesterday)s?"
+        rf"(?: {_TIME_OF_DAY})?\b{_NO_CODE}",
         _near_day,
     ),
     Form(
@@ -297,7 +306,7 @@ FORMS = (
     Form(
         " ".join(WEEKDAYS),
         rf"\b(?:(?P<week_first>last|this) week,? (?:on )?)?{_WHICH}(?P<weekday>{'|'.join(WEEKDAYS)})\b"
-        rf"(?: {_TIME_OF_DAY}\b)?(?:,? (?:of )?(?P<week>last|this) week\b)?{_NO_OF}",
+        rf"(?: {_TIME_OF_DAY}\b)?(?:,? (?:of )?(?P<week>last|this) week\b)?{_NO_OF}{_NO_CODE}",
         _weekday,
         doubt=r"(?:this )?(?:sun|sat|wed)|(?i:\w{3})",
         cues="on since",
@@ -305,7 +314,7 @@ FORMS = (
     Form(
         "this last previous",
         rf"\b(?:earlier )?(?:(?P<which>this|last|previous) |(?:the )?(?=\w+ before last))"
-        rf"(?P<unit>weekend|week|month|quarter|year)"
+        rf"(?P<unit>weekend|week|wk|month|quarter|year|yr)"
         rf"(?(which)| before last(?! (?:week|month|year)))\b{_NO_OF}",
         _this_or_last,
     ),
@@ -321,6 +330,13 @@ FORMS = (
         _past,
     ),
     Form("ago back", rf"{_ALONE}{AMOUNT} ?{UNIT} (?:ago|back)\b", _ago),
+    Form("ago", rf"{_ALONE}{AMOUNT} ?(?P<unit>{'|'.join(_SHORT_UNITS)})s? ago\b", _ago),
+    Form(
+        "st nd rd th",
+        rf"\b(?:on|(?:{WEEKDAY_NAMES.replace(' ', '|')}),?) the (?P<day>\d\d?)(?:st|nd|rd|th)"
+        r"(?=$|[?.,!]| (?:about|we|i)\b)",  # not "on the 3rd floor"
+        _day_of_month,
+    ),
     Form("other", r"\bthe other day\b", lambda _, now: [between(now, 7, 1, "day")]),
     Form(
         "年",

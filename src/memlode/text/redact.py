@@ -275,12 +275,18 @@ _AUTHORIZATION = (
 _AWS_SECRET = r"(?i)secret[_ -]?(?:access[_ -]?)?key\W{1,8}(?:is )?([A-Za-z0-9/+]{40})(?![\w/+=])"
 _USERINFO = r"://[^\s:/?#\"']{0,128}+:([^\s/\"<>]{1,256})@(?=[\w\[])"
 _CURL_USER = r" (?:-u|--user) [\"']?[\w.@-]{1,64}:(?!\d+(?!\S))([^\s\"']++)"
+_IN_COMMAND = r"[^\n|;&]{0,200}?"
+_OPTION_VALUE = r"[\"']?([^\s\"';]++)"
+_MYSQL = rf"\b(?:mysql\w{{0,8}}|mariadb)(?={_IN_COMMAND} (?:-[uh]|--user)){_IN_COMMAND} -p{_OPTION_VALUE}"
+_LOGIN = rf"\b(?:sshpass|docker login{_IN_COMMAND}) -p ?{_OPTION_VALUE}"
 
 # Credentials that only their surroundings give away: hints, a quick pattern that the lower-cased text must
 # also hold, the kind, the full pattern, and the function that picks the credential from a match.
 _CONTEXTS: tuple[tuple[tuple[str, ...], str, str, str, Callable[[re.Match[str]], _Span]], ...] = (
     (("://",), "@", "password", _USERINFO, _literal),
     (("curl ",), " -u| --user", "password", _CURL_USER, _literal),
+    (("mysql", "mariadb"), " -p", "password", _MYSQL, _literal),
+    (("sshpass", "docker login"), " -p", "password", _LOGIN, _literal),
     (("authorization",), r"authorization\W{2}|n[:=]", "authorization", _AUTHORIZATION, _header),
     (("bearer ",), r"bearer \S{16}", "authorization", rf"(?ai)bearer (?=\S{{16}}){_CREDENTIAL}", _header),
     (("secret",), r"secret[_ -]?(?:access|key)", "aws-secret", _AWS_SECRET, lambda match: match.span(1)),
