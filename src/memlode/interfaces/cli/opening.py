@@ -36,7 +36,7 @@ def open_store(
     from memlode.features.projects import enter_project
 
     chosen = given(ctx)
-    mem = ctx.with_resource(memlode.open(chosen.pop("db", None), **chosen, background=background))
+    mem: Memlode = ctx.with_resource(memlode.open(chosen.pop("db", None), **chosen, background=background))
     if project:
         with output.progress("Moving this project's memories to its new name") as report:
             mem = enter_project(mem, Path.cwd(), progress=report)
