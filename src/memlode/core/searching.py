@@ -1,9 +1,13 @@
 """Searching a store: the model's work first, outside any transaction, and then one consistent read."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from memlode.core.model import Embedded
 from memlode.core.store import Store
@@ -11,13 +15,15 @@ from memlode.embedding import OnnxEmbedder
 from memlode.model.errors import EmbeddingError, InvalidInput
 from memlode.model.identity import Identity
 from memlode.model.records import Hit, Memory
-from memlode.search import pipeline, rerank
-from memlode.search.options import Options
-from memlode.search.query import clipped, named_speakers, plain_query, read_query
+from memlode.search import candidates, pipeline, rerank
+from memlode.search.options import Mode, Options
+from memlode.search.query import clipped, plain_query, read_query
+from memlode.search.speakers import named_speakers
 from memlode.storage.account import Account
 from memlode.storage.selection import Filters
 
-SIMILAR = 0.5
+_ALIKE_IN_MEANING, _ALIKE_IN_WORDS = 0.35, 0.7  # a cosine, and a score
+_WORTH_A_THREAD = 10_000  # passages; with so many, matching words takes about as long as the model
 
 # Sync, a layer above, hears of a store's searches as they begin, and may return a function that adds hits.
 Companion = Callable[
@@ -45,19 +51,33 @@ def _search_here(
         if not (account.passages and text.strip()):
             return []
         index = cache.index(account)
-        speakers = dict(index.speakers)
-        named = index.heard(account, places, named_speakers(text, speakers))
-    if options.mode in ("vector", "rrf"):
-        query = plain_query(text, account.now)
-    else:
-        query = read_query(text, (now or account.now).astimezone(store.zone), named, speakers)
-    embedded = _embed(store, account, query.topic, options)
+        if options.mode in ("vector", "rrf"):
+            query = plain_query(text, account.now)
+        else:
+            named = index.heard(account, places, named_speakers(text, index.speakers))
+            query = read_query(text, (now or account.now).astimezone(store.zone), named, index.speakers)
+        by_meaning = options.mode == "vector" or (
+            options.mode != "keyword" and query.topic and store.model.enabled
+        )
+        embed = partial(store.model.embed, [query.topic], account.model, query=True)
+        embedding = _started(embed) if by_meaning and index.passages.size >= _WORTH_A_THREAD else embed
+        prepared = candidates.prepare(account, index, query, index.eligible(account, places, filters))
+        if by_meaning and account.model:
+            cache.codes(account)
+
+    embedded = _with_backlog(store, account, embedding, options) if by_meaning else None
     deeper = replace(options, limit=max(options.limit, rerank.DEPTH)) if options.rerank else options
     with store.caches.held(caller.user) as cache, store.read(caller.user) as account:
+        index = cache.index(account)
+        eligible = index.eligible(account, places, filters)
+        if index is not prepared.index or not np.array_equal(
+            eligible, prepared.eligible
+        ):  # a write came between
+            prepared = candidates.prepare(account, index, query, eligible)
         # All zero means that the model can't read the query.
         usable = embedded and embedded.model == account.model and embedded.vectors.any()
         vector = embedded.vectors[0] if embedded and usable else None
-        hits = pipeline.find(account, cache, query, vector, places, filters, deeper)
+        hits = pipeline.find(account, cache, prepared, vector, deeper)
     if hits and callable(options.rerank):
         hits = rerank.by_function(hits, text, options.rerank)
     elif hits and options.rerank and vector is not None:
@@ -65,12 +85,20 @@ def _search_here(
     return [hit for hit in hits[: options.limit] if hit.score >= options.min_score]
 
 
-def _embed(store: Store, account: Account, text: str, options: Options) -> Embedded | None:
+def _started(work: Callable[[], Embedded]) -> Callable[[], Embedded]:
+    """Begin on another thread, and return a function that waits for the result."""
+    pool = ThreadPoolExecutor(1, "memlode-query")
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future.result
+
+
+def _with_backlog(
+    store: Store, account: Account, embedding: Callable[[], Embedded], options: Options
+) -> Embedded | None:
     """The query's vector, with a small backlog embedded too; None if the search must go by keywords."""
-    if options.mode != "vector" and not (text and store.model.enabled and options.mode != "keyword"):
-        return None
     try:
-        embedded = store.model.embed([text], account.model, query=True)
+        embedded = embedding()
     except EmbeddingError as error:
         if options.mode == "vector":
             raise
@@ -92,8 +120,13 @@ def _local_model(store: Store, account: Account) -> OnnxEmbedder:
     return embedder
 
 
-def similar(store: Store, caller: Identity, memory: Memory, limit: int) -> list[Hit]:
+def similar(store: Store, caller: Identity, memory: Memory, limit: int, mode: Mode = "hybrid") -> list[Hit]:
     """Other notes that say something close, of which the memory may be meant to replace one."""
-    options = Options(limit=limit + 1, min_score=SIMILAR, boosts=())
+    options = Options(limit=limit + 1, mode=mode, boosts=())
     hits = _search_here(store, caller, clipped(memory.content), options, {"kind": "note"}, None)
-    return [hit for hit in hits if hit.id != memory.id][:limit]
+    return [hit for hit in hits if hit.id != memory.id and _alike(hit)][:limit]
+
+
+def _alike(hit: Hit) -> bool:
+    cosine = hit.evidence.get("cosine")
+    return hit.score >= _ALIKE_IN_WORDS if cosine is None else cosine >= _ALIKE_IN_MEANING

@@ -1,14 +1,16 @@
 """The few hundred passages worth ranking, picked by a rough score that is cheap enough for all of them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from memlode.search import periods
+from memlode.search import periods, words
 from memlode.search.codes import Codes, Floats
 from memlode.search.index import NONE, Index, Mask, Rows
 from memlode.search.query import Query
 from memlode.search.words import Matches
+from memlode.storage.account import Account
 from memlode.storage.facts import KINDS
 
 POOL = 160
@@ -19,6 +21,12 @@ _WORDS, _SPEAKER, _DATE, _NOTE = 3.3, 2.5, 3.0, 1.5
 _SIGNS = 32.0  # for all of a vector's signs differing
 
 
+class Meaning(NamedTuple):
+    vector: Floats  # the query's
+    codes: Codes
+    near: Rows | None  # the nearest rows, where the database has an index for that
+
+
 @dataclass(frozen=True, slots=True)
 class Search:
     """A query, and what is known of every row before any is singled out."""
@@ -27,34 +35,56 @@ class Search:
     query: Query
     eligible: Mask
     matches: Matches
-    codes: Codes | None  # these two are None when there is no search by meaning
-    vector: Floats | None
     by_speaker: Mask | None  # said by or about someone that the query asks for
-    near: Rows | None  # the nearest by meaning, where the database has an index for that
+    rough: Floats  # the rough score, but for meaning
+    connected: Mask  # to the query, by a word, a time or a speaker
+    meaning: Meaning | None = None
+
+
+def prepare(account: Account, index: Index, query: Query, eligible: Mask) -> Search:
+    """All that needs no vector, so that it can be done while the model works."""
+    passages = index.passages
+    standalone = passages["kind"] != KINDS["turn"]
+    matches = words.match(account, index, query, eligible)
+    by_speaker = _by_speaker(account, index, query, standalone)
+    rough = matches.totals(passages.size)
+    connected = rough > 0
+    rough *= _WORDS
+    if query.periods:
+        fit = periods.fit(passages["at"], query.periods)
+        rough += _DATE * fit
+        connected |= fit > 0
+    if by_speaker is not None:
+        rough += by_speaker * np.float32(_SPEAKER)
+        if query.names and not (query.topic or query.periods):
+            connected |= by_speaker
+    if 0 < np.count_nonzero(standalone) < passages.size:
+        rough += standalone * np.float32(_NOTE)
+    return Search(index, query, eligible, matches, by_speaker, rough, connected)
 
 
 def rough_scores(search: Search) -> Floats:
-    """Minus infinity for a row that nothing connects to the query."""
-    passages, query = search.index.passages, search.query
-    scores = search.matches.totals(passages.size)
-    connected = scores > 0
-    scores *= _WORDS
-    if search.codes and search.vector is not None:
-        among = None if search.near is None else np.append(search.near, np.flatnonzero(connected))
-        scores -= search.codes.differing_share(search.vector, among) * np.float32(_SIGNS)
-        connected |= search.codes.embedded
-    if query.periods:
-        fit = periods.fit(passages["at"], query.periods)
-        scores += _DATE * fit
-        connected |= fit > 0
-    if search.by_speaker is not None:
-        scores += search.by_speaker * np.float32(_SPEAKER)
-        if query.names and not (query.topic or query.periods):
-            connected |= search.by_speaker
-    if 0 < np.count_nonzero(standalone := passages["kind"] != KINDS["turn"]) < passages.size:
-        scores += standalone * np.float32(_NOTE)
+    """Minus infinity for a row that isn't eligible, or that nothing connects to the query."""
+    if meaning := search.meaning:
+        among = None if meaning.near is None else np.append(meaning.near, np.flatnonzero(search.connected))
+        scores = meaning.codes.differing_share(meaning.vector, among)
+        scores *= -_SIGNS
+        scores += search.rough
+        connected = search.connected | meaning.codes.embedded
+    else:
+        scores, connected = search.rough.copy(), search.connected
     scores[~(connected & search.eligible)] = -np.inf
     return scores
+
+
+def _by_speaker(account: Account, index: Index, query: Query, standalone: Mask) -> Mask | None:
+    if not query.speakers:
+        return None
+    said: Mask = np.logical_or.reduce([index.passages["speaker"] == code for code in query.speakers])
+    # A note or document has no voice: it is about whoever it names, or else about the user.
+    for rows in index.postings(account, query.names):
+        said[rows] |= standalone[rows]
+    return said if query.names else said | standalone
 
 
 def best(index: Index, scores: Floats, pool: int, limit: int) -> Rows:

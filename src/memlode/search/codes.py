@@ -11,7 +11,7 @@ from memlode.storage.database import Numbers
 
 Floats = NDArray[np.float32]
 
-_BLOCK = 32_768  # rows at a time, so that the working arrays stay in the processor's cache
+_BLOCK = 8_192  # rows at a time, so that the working arrays stay in the processor's cache
 _SAMPLE = 32
 _UNKNOWN = 0.4  # taken for a row with no vector, so that it competes on its words
 _UNRELATED = 0.5

@@ -1,96 +1,63 @@
 """One search, from an analysed query to its hits."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from memlode.embedding import DEFAULT_MODEL
-from memlode.model.identity import Place
 from memlode.model.records import Hit
-from memlode.search import candidates, currency, ranking, scoring, signals, words
+from memlode.search import candidates, currency, ranking, scoring, signals
 from memlode.search.cache import Cache
-from memlode.search.candidates import Search
+from memlode.search.candidates import Meaning, Search
 from memlode.search.codes import Floats
-from memlode.search.index import Index, Mask, Rows
+from memlode.search.index import Index, Rows
 from memlode.search.options import Options
 from memlode.search.query import Query
 from memlode.search.signals import Measured
 from memlode.storage import lookup
 from memlode.storage.account import Account
-from memlode.storage.facts import KINDS
-from memlode.storage.selection import Filters
 
 _VECTOR_POOL = 300
 _NEAR = 100
 
 
 def find(
-    account: Account,
-    cache: Cache,
-    query: Query,
-    vector: Floats | None,
-    places: Sequence[Place] | None,
-    filters: Filters,
-    options: Options,
+    account: Account, cache: Cache, search: Search, vector: Floats | None, options: Options
 ) -> list[Hit]:
-    search = _prepare(account, cache, query, vector, places, filters, options)
+    search = replace(search, meaning=_meaning(account, cache, search, vector, options))
     rows = _candidates(search, options)
     if not len(rows):
         return []
     measured = signals.measure(search, rows, *_cosines(account, search, rows))
-    parts = _contributions(measured, options)
+    parts, evidence = _contributions(measured, options), scoring.evidence(search, measured)
     totals = np.sum(list(parts.values()), axis=0)
     ranked = np.lexsort((rows, search.index.passages["at"][rows], totals))[::-1]  # of equals, the newer leads
+    scores = scoring.falling(scoring.relevance(search, measured, evidence)[ranked], totals[ranked])
     chosen = _each_memory_once(search.index, rows[ranked], max(options.limit, currency.COMPARED))
     order = ranked[chosen]
     found = lookup.passages(account, search.index.passages["number"][rows[order]].tolist())
-    evidence = scoring.evidence(search, measured)
-    scores = scoring.falling(scoring.relevance(search, measured, evidence)[ranked], totals[ranked])[
-        chosen
-    ].tolist()
-    explained = zip(_by_hit(parts, order), _by_hit(evidence, order), strict=True)
+    explained = zip(scores[chosen].tolist(), _by_hit(parts, order), _by_hit(evidence, order), strict=True)
     hits = [
         Hit(memory=memory, passage=text, lines=lines, score=score, signals=why, evidence=how_good)
-        for (memory, text, lines), score, (why, how_good) in zip(found, scores, explained, strict=True)
+        for (memory, text, lines), (score, why, how_good) in zip(found, explained, strict=True)
     ]
     if options.mode in ("hybrid", "keyword"):
-        hits[: currency.COMPARED] = _current_first(hits[: currency.COMPARED], query, measured, order)
+        hits[: currency.COMPARED] = _current_first(hits[: currency.COMPARED], search.query, measured, order)
     return hits[: options.limit]
 
 
-def _prepare(
-    account: Account,
-    cache: Cache,
-    query: Query,
-    vector: Floats | None,
-    places: Sequence[Place] | None,
-    filters: Filters,
-    options: Options,
-) -> Search:
-    index = cache.index(account)
-    eligible = index.eligible(account, places, filters)
-    matches = words.match(account, index, query, eligible)
-    if query.only_weak and matches.all_occur and options.mode == "hybrid":
-        vector = None  # such a query has no meaning to go by, and it is there to the letter
-    codes = None if vector is None else cache.codes(account)
-    near = None
-    # A date or a speaker narrows the search as a filter does, and an index of vectors knows of neither.
-    if codes and vector is not None and not (query.periods or query.names):
-        near = codes.nearest(account, vector, eligible, max(_NEAR, 3 * options.limit), options.limit)
-    return Search(index, query, eligible, matches, codes, vector, _by_speaker(account, index, query), near)
-
-
-def _by_speaker(account: Account, index: Index, query: Query) -> Mask | None:
-    if not query.speakers:
+def _meaning(
+    account: Account, cache: Cache, search: Search, vector: Floats | None, options: Options
+) -> Meaning | None:
+    query = search.query
+    # Stop words have no meaning to go by, so if they are all there, they are taken to the letter.
+    if vector is None or (query.only_weak and search.matches.all_occur and options.mode == "hybrid"):
         return None
-    passages = index.passages
-    said: Mask = np.logical_or.reduce([passages["speaker"] == code for code in query.speakers])
-    # A note or document has no voice: it is about whoever it names, or else about the user.
-    standalone = passages["kind"] != KINDS["turn"]
-    for rows in index.postings(account, query.names):
-        said[rows] |= standalone[rows] | (not query.topic)
-    return said if query.names else said | standalone
+    codes, near = cache.codes(account), None
+    # A date or a speaker narrows the search as a filter does, and an index of vectors knows of neither.
+    if not (query.periods or query.names):
+        near = codes.nearest(account, vector, search.eligible, max(_NEAR, 3 * options.limit), options.limit)
+    return Meaning(vector, codes, near)
 
 
 def _candidates(search: Search, options: Options) -> Rows:
@@ -100,12 +67,12 @@ def _candidates(search: Search, options: Options) -> Rows:
     if options.mode in ("hybrid", "keyword"):
         return candidates.with_neighbours(search, best(candidates.rough_scores(search), candidates.POOL))
     pools = [np.empty(0, np.intp)]
-    if search.near is not None:
-        pools.append(search.near)
-    elif search.codes and search.vector is not None:
-        usable = search.eligible & search.codes.embedded
+    if (meaning := search.meaning) and meaning.near is not None:
+        pools.append(meaning.near)
+    elif meaning:
+        usable = search.eligible & meaning.codes.embedded
         pools.append(
-            best(np.where(usable, -search.codes.differing_share(search.vector), -np.inf), _VECTOR_POOL)
+            best(np.where(usable, -meaning.codes.differing_share(meaning.vector), -np.inf), _VECTOR_POOL)
         )
     if options.mode == "rrf":
         totals = search.matches.totals(len(search.eligible))
@@ -114,13 +81,13 @@ def _candidates(search: Search, options: Options) -> Rows:
 
 
 def _cosines(account: Account, search: Search, rows: Rows) -> tuple[Floats | None, Floats]:
-    if not (search.codes and search.vector is not None):
+    if not (meaning := search.meaning):
         return None, np.zeros(len(rows), np.float32)
-    vectors = search.codes.vectors(account, rows)
-    cosine = vectors @ search.vector
+    vectors = meaning.codes.vectors(account, rows)
+    cosine = vectors @ meaning.vector
     if account.model and account.model.name != DEFAULT_MODEL:
         # Many models give unrelated texts a cosine of 0.5 or more. The weights expect about 0.
-        sample = search.codes.sample(account, search.eligible) @ search.vector
+        sample = meaning.codes.sample(account, search.eligible) @ meaning.vector
         floor = float(np.clip(np.quantile(sample, 0.1), 0, 0.9)) if len(sample) > 1 else 0.0
         cosine = np.where(cosine != 0, (cosine - floor) / (1 - floor) + 1e-6, 0)
     return vectors, cosine

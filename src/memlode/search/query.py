@@ -8,12 +8,10 @@ from datetime import datetime
 from functools import cache
 from typing import Literal
 
-from memlode.search.speakers import ASSISTANTS, USERS, in_first_person, meant, mentions, named_speakers
+from memlode.search.speakers import ASSISTANTS, USERS, in_first_person, meant, mentions
 from memlode.text.dates import Period, read_dates
 from memlode.text.english import BASE_FORMS, FIRST_PERSON, OF_ONESELF
 from memlode.text.terms import analyse
-
-__all__ = ["Query", "clipped", "named_speakers", "plain_query", "read_query"]
 
 MAX_CHARACTERS = 8_000  # of a longer query, the start and the end are read
 MAX_TERMS = 256
@@ -70,9 +68,11 @@ def read_query(text: str, now: datetime, named: Mapping[int, str], speakers: Map
     topic = in_first_person(dates.rest, sure)
     strong, weak = analyse(topic)
     periods, tense = dates.periods, _tense(text, weak, dated=bool(dates.periods))
-    if (periods or sure) and _talk_terms().issuperset(strong):
+    if sure and not (strong or periods):  # "Who is Ana?" asks about her as well as for her turns
+        topic, (strong, weak) = text, analyse(text)
+    elif (periods or sure) and _talk_terms().issuperset(strong):
         # What happened on a day may be told later. What was said on it was said then.
-        periods = tuple(replace(period, exact="happen" not in strong) for period in periods)
+        periods = tuple(replace(period, exact=bool(strong) and "happen" not in strong) for period in periods)
         topic, strong = "", []
     elif periods:
         # "On Friday" may be what a memory says, as well as when it was said.

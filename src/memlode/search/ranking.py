@@ -8,17 +8,16 @@ from memlode.search.codes import Floats
 from memlode.search.options import Boost
 
 WEIGHTS = {
-    "words": 2.2,
-    "nearby words": 2.0,
-    "meaning": 3.0,
-    "question answered": 2.0,
-    "session": 10.6,
-    "date": 3.2,
-    "speaker": 2.7,
-    "says when": 1.2,
-    "particulars": 0.5,
-    "opens session": 1.5,
-    "note": 2.8,
+    "words": 2.96,
+    "nearby words": 2.82,
+    "meaning": 2.44,
+    "session": 11.92,
+    "date": 3.82,
+    "speaker": 3.05,
+    "says when": 1.39,
+    "particulars": 0.65,
+    "opens session": 1.51,
+    "note": 2.58,
 }
 # Chosen, not fitted. Together they are worth less than one matching word.
 BOOST_WEIGHTS: dict[Boost, float] = {"importance": 0.2, "tier": 0.1, "freshness": 0.1}

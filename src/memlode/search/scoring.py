@@ -8,6 +8,7 @@ import numpy as np
 from memlode.search import periods
 from memlode.search.candidates import Search
 from memlode.search.codes import Floats
+from memlode.search.index import Mask, Rows
 from memlode.search.signals import Measured
 
 # The weights of two logistic curves, which bench/silence.py fits. The second is for when there is no cosine.
@@ -41,7 +42,7 @@ def evidence(search: Search, measured: Measured) -> dict[str, Floats]:
         "coverage": coverage,
         # One word in common is often chance, so it counts only through its coverage.
         "several terms": np.log(np.maximum(1, coverage * len(search.query.terms))),
-        "named": each * bool(search.query.names),
+        "named": each * _about_the_named(search, measured.rows, coverage),
         "personal": each * search.query.personal,
         # The more passages there are, the better the best of them matches by chance.
         "crowd": each * math.log(min(max(int(np.count_nonzero(search.eligible)), 16), 1_000)),
@@ -57,7 +58,7 @@ def relevance(search: Search, measured: Measured, found: Mapping[str, Floats]) -
         )
         return np.where(asked_for, np.float32(_ASKED_FOR), np.float32(_WEAK))
     chances = np.where(measured.cosine != 0, _logistic(WITH_MEANING, found), _logistic(WORDS_ALONE, found))
-    return np.minimum(chances, _WEAK) if query.only_weak and search.vector is None else chances
+    return np.minimum(chances, _WEAK) if query.only_weak and not search.meaning else chances
 
 
 def falling(relevances: Floats, totals: Floats) -> Floats:
@@ -65,6 +66,14 @@ def falling(relevances: Floats, totals: Floats) -> Floats:
     floor = np.maximum.accumulate(relevances[::-1])[::-1]
     scores: Floats = floor * (0.9 + 0.1 * np.exp((totals - totals[0]) / 4))
     return scores
+
+
+def _about_the_named(search: Search, rows: Rows, coverage: Floats) -> Mask | bool:
+    return (
+        bool(search.query.names)
+        and search.by_speaker is not None
+        and search.by_speaker[rows] | (coverage > 0)
+    )
 
 
 def _logistic(weights: Mapping[str, float], found: Mapping[str, Floats]) -> Floats:

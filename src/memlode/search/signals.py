@@ -15,6 +15,7 @@ from memlode.storage.facts import KINDS
 # How much a term counts when it is two turns back, one back, here, one on and two on. Two back is
 # usually the same speaker on the same subject. In a question that this turn answers, it counts in full.
 _NEARBY = np.array([0.7, 0.5, 1, 0.5, 0.5], np.float32)
+_VAGUENESS = 0.4
 _FRESH_DAYS = 30
 
 
@@ -40,12 +41,13 @@ def measure(search: Search, rows: Rows, vectors: Floats | None, cosine: Floats) 
     nearby = (table * reach[:, :, None]).max(axis=0).sum(axis=1)
 
     # The root, because the step from unrelated to related matters more than from close to closer.
-    meaning = np.sqrt(np.maximum(cosine, 0))
+    # A word or two on their own, like "another one", are a little like everything.
+    meaning = np.sqrt(
+        np.maximum(cosine - _VAGUENESS / (1 + passages["length"][rows].astype(np.float32)) ** 2, 0)
+    )
     if vectors is not None:
         unembedded = ~vectors.any(axis=1)
         meaning[unembedded] = np.minimum(0.7, 0.7 * words[unembedded])  # what such a match usually has
-    asked = np.searchsorted(rows, around[1]).clip(max=len(rows) - 1)
-    asked_meaning = np.where(answers & (rows[asked] == around[1]), meaning[asked], 0)
     sessions = passages["first"][rows]
     session = np.searchsorted(np.sort(sessions), sessions)
 
@@ -53,7 +55,6 @@ def measure(search: Search, rows: Rows, vectors: Floats | None, cosine: Floats) 
         "words": words,
         "nearby words": nearby - words,
         "meaning": meaning,
-        "question answered": np.maximum(asked_meaning - meaning, 0),
         "session": _best_of(session, meaning),
         "date": periods.fit(passages["at"][rows], search.query.periods),
     }

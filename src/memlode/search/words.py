@@ -13,6 +13,7 @@ from memlode.storage.account import Account
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.6  # BM25's k1 and b
 # Rarity is judged as if the store had this many more passages, so that it means something in a new one.
 _UNSEEN = 20
+_ALWAYS_READ, _MOST_POSTINGS = 16, 40_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,9 @@ class Matches:
 
 def match(account: Account, index: Index, query: Query, eligible: Mask) -> Matches:
     postings = index.postings(account, list(query.terms))
+    asked = np.array(list(query.terms.values()))
+    for common in _too_common(postings):
+        postings[common], asked[common] = postings[common][:0], 0
     rows = np.concatenate(postings) if postings else np.empty(0, np.int32)
     terms = np.repeat(np.arange(len(postings)), [len(each) for each in postings])
     count = int(np.count_nonzero(eligible))
@@ -52,7 +56,7 @@ def match(account: Account, index: Index, query: Query, eligible: Mask) -> Match
         rows, terms = rows[kept], terms[kept]
 
     frequency = np.bincount(terms, minlength=len(postings))
-    weights = np.log((count + _UNSEEN + 1) / (frequency + 0.5)) * list(query.terms.values())
+    weights = np.log((count + _UNSEEN + 1) / (frequency + 0.5)) * asked
     shares = (weights / weights.sum()).astype(np.float32)
     # The terms that occur make a unit vector, so a long query's scores are on the scale of a short one's.
     weights = (weights / (np.linalg.norm(weights[frequency > 0]) or 1)).astype(np.float32)
@@ -62,3 +66,16 @@ def match(account: Account, index: Index, query: Query, eligible: Mask) -> Match
     relative = lengths[rows].astype(np.float32) * np.float32(_SATURATION * _LENGTH_EFFECT / usual)
     brevity = np.float32(_SATURATION + 1) / (relative + np.float32(1 + _SATURATION * (1 - _LENGTH_EFFECT)))
     return Matches(rows, terms, weights[terms] * brevity, shares, bool(frequency.all()))
+
+
+def _too_common(postings: list[NDArray[np.int32]]) -> list[int]:
+    """The commonest terms of a long query in a large store, which cost the most and tell the least."""
+    if len(postings) <= _ALWAYS_READ:
+        return []
+    sizes = np.array([len(each) for each in postings])
+    rarest = np.argsort(sizes, kind="stable")
+    rarest = rarest[sizes[rarest] > 0]
+    dropped: list[int] = rarest[_ALWAYS_READ:][
+        np.cumsum(sizes[rarest])[_ALWAYS_READ:] > _MOST_POSTINGS
+    ].tolist()
+    return dropped

@@ -4,16 +4,18 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
-from functools import partial, wraps
+from functools import wraps
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, cast
 
 from memlode.client import Memlode
+from memlode.core import searching
 from memlode.core.pause import is_paused
 from memlode.features import block
 from memlode.features.documents import Document, steers
 from memlode.model import values
 from memlode.model.errors import InvalidInput, MemlodeError, NotFound
 from memlode.model.records import Hit, Memory, MemoryType, Saved
+from memlode.search.options import Mode
 from memlode.tools import results
 from memlode.tools.definition import Effect, Tool
 from memlode.tools.loading import model_loaded
@@ -33,8 +35,6 @@ MOST_IDS = 50
 MOST_LISTED = 100
 
 _SIMILAR = 3
-_ALIKE_IN_WORDS = 0.7  # a score, above what one shared word gets in a small store
-_ALIKE_IN_MEANING = 0.35  # a cosine: a score is as high for another fact about the same subject
 _SMALL_BACKLOG = 64  # passages that naming lookalikes may wait to have embedded
 _MODEL_PATIENCE = 5.0  # seconds that a search waits for the model to load
 _PAUSED = "Saving is off: the user has paused it, until `memlode resume`."
@@ -249,12 +249,8 @@ class Tools:
         """By meaning when that takes no waiting, and otherwise by words."""
         with self.mem.store.read(self.mem.identity.user) as account:
             little_to_embed = account.pending < _SMALL_BACKLOG
-        search = partial(self.mem.search, saved.content, limit=_SIMILAR + 1, boosts=(), kind="note")
-        if model_loaded(self.mem) and little_to_embed:
-            hits = [hit for hit in search() if hit.evidence.get("cosine", 0) >= _ALIKE_IN_MEANING]
-        else:
-            hits = search(mode="keyword", min_score=_ALIKE_IN_WORDS)
-        return [hit for hit in hits if hit.id != saved.id][:_SIMILAR]
+        mode: Mode = "hybrid" if model_loaded(self.mem) and little_to_embed else "keyword"
+        return searching.similar(self.mem.store, self.mem.identity, saved, _SIMILAR, mode)
 
     def _look_up(self, ids: list[str]) -> tuple[list[Memory], list[str]]:
         """The memories that were found, and what is wrong with each other id."""

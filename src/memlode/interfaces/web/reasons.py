@@ -11,7 +11,6 @@ PHRASES: dict[str, tuple[str, ...]] = {
     "words": ("Has your words",),
     "nearby words": ("Your words are in the turns around it",),
     "meaning": ("Close in meaning",),
-    "question answered": ("Answers a question like yours",),
     "session": ("Its conversation is on the subject",),
     "date": ("From the time that you named",),
     "speaker": ("By or about the person that you asked about",),
@@ -24,7 +23,7 @@ PHRASES: dict[str, tuple[str, ...]] = {
     "freshness": ("Recent",),
     "currency": ("Fits the time asked about better than a similar one", "A similar one fits the time better"),
 }
-_OF_THE_QUERY = ("words", "nearby words", "meaning", "question answered", "session", "date")
+_OF_THE_QUERY = ("words", "nearby words", "meaning", "session", "date")
 _NOTICEABLE = 0.02
 _CLOSENESS = ((0.6, "very close"), (0.4, "close"), (0.2, "loosely related"), (-2.0, "not close"))
 
