@@ -175,7 +175,6 @@ def test_keys_and_paths_that_change_hands_are_not_joined(hub, a, b, batch, monke
     assert contents(b.docs.list()) == ["new\n", "old\nmore"]
 
 
-@pytest.mark.xfail(strict=True, reason='projects._join must erase with the reason "merged"')
 @pytest.mark.parametrize("also_there", [True, False])
 def test_merging_workspaces_is_not_taken_for_forgetting(hub, a, b, also_there):
     id = a.bind(workspace="old").remember("one", key="k").id

@@ -173,5 +173,5 @@ def _join(account: Account, holder: Stored, arriving: Stored) -> Memory:
         )
         holder = changes.replace(account, holder, placed)
     # It lives on in the holder, so its tombstone must not mark its origin as forgotten.
-    changes.erase(account, [Stored(arriving.number, replace(theirs, origin=None))], "forgotten")
+    changes.erase(account, [Stored(arriving.number, replace(theirs, origin=None))], "merged")
     return holder.memory
