@@ -83,6 +83,8 @@ class AsyncMemlode:
     resume = _threaded(Memlode.resume)
     sweep = _threaded(Memlode.sweep)
     flush = _threaded(Memlode.flush)
+    import_path = _threaded(Memlode.import_path)
+    export = _threaded(Memlode.export)
     backup = _threaded(Memlode.backup)
     doctor = _threaded(Memlode.doctor)
     sync = _threaded(Memlode.sync)

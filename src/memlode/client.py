@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from memlode.features.heartbeat import Heartbeat
     from memlode.features.sync.rounds import Synced
     from memlode.features.sync.status import SyncStatus
+    from memlode.features.transfer import ExportFormat, Imported, ImportOptions
     from memlode.remote import RemoteMemlode
 
 
@@ -322,6 +323,20 @@ class Memlode:
     def flush(self, *, progress: Progress | None = None) -> int:
         """Embed every pending passage, and return how many. With no embedder it does nothing."""
         return self.store.backlog.flush(self.identity.user, progress) if self.store.model.enabled else 0
+
+    def import_path(self, path: str | os.PathLike[str], **options: Unpack[ImportOptions]) -> Imported:
+        """Import a file, folder or zip, and account for all that is in it."""
+        from memlode.features.transfer import import_path
+
+        return import_path(self.store, self.identity, path, **options)
+
+    def export(
+        self, path: str | os.PathLike[str], *, format: ExportFormat | None = None, overwrite: bool = False
+    ) -> int:
+        """Write all that the user has to a private file, and return how many memories that is."""
+        from memlode.features.transfer import export_file
+
+        return export_file(self.store, self.identity, path, format=format, overwrite=overwrite)
 
     def backup(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Copy the whole store to one private file. It is safe while others write."""

@@ -232,6 +232,8 @@ class SQLite:
         try:
             with self.read() as sql:
                 found = self._format(sql)
+            with self.connection() as sql:  # every time: a backup that was copied into place has no log
+                _retry_while_busy(lambda: sql.raw.pragma("journal_mode", "wal"))
             if found < migrations.FORMAT:
                 self._migrate()
         except BaseException:
@@ -239,8 +241,6 @@ class SQLite:
             raise
 
     def _migrate(self) -> None:
-        with self.connection() as sql:
-            _retry_while_busy(lambda: sql.raw.pragma("journal_mode", "wal"))
         with self.write() as sql:
             found = self._format(sql)  # again: another process may have been first
             if found == 0:
