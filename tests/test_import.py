@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import zipfile
@@ -249,6 +250,50 @@ def test_users_are_compared_across_files(mem, put):
         bring(mem, put("b.json", {"user_id": "bob", "memories": [{"text": "Likes jam"}]}).parent)
 
 
+def test_a_user_is_found_wherever_a_record_names_one(mem, put):
+    records = [
+        {"text": "Likes tea", "user_id": None, "username": "ann"},
+        {"text": "Likes gin", "metadata": {"user_id": "bob"}},
+        {"text": "Likes ale", "metadata": json.dumps({"User ID": "cy"})},
+    ]
+    with pytest.raises(InvalidInput, match=r"3 users \('ann', 'bob', 'cy'\)"):
+        bring(mem, path := put("dump.json", records))
+    bring(mem, path, from_user="bob")
+    assert held(mem, "content") == ["Likes gin"]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        [{"content": "", "text": "I use Arch at work"}],
+        [{"uuid": "c1", "chat_messages": [{"sender": "human", "content": [], "text": "I use Arch at work"}]}],
+        [[{"role": "user", "content": "I use Arch at work"}]],
+        {"content": "I use Arch at work", "items": [{"text": "a laptop"}], "data": [1]},
+    ],
+)
+def test_text_is_found_beside_empty_fields_and_lists(mem, put, saved):
+    assert counts(bring(mem, put("saved.json", saved))) == (1, 0, 0)
+    assert held(mem, "content") == ["I use Arch at work"]
+
+
+def test_text_after_a_list_of_records_is_kept_too(mem, put):
+    bring(mem, put("saved.json", {"items": [{"text": "Likes tea"}], "content": "Likes gin"}))
+    assert held(mem, "content") == ["Likes tea", "Likes gin"]
+
+
+def test_a_repeat_with_other_details_is_named(mem, put):
+    rows = ["2026-01-05,Ann,sport", "2026-01-05,Ann,sport", "2026-02-07,Ann,sport", "2026-01-05,Bob,sport"]
+    path = put("diary.csv", "text,date,person,tags\n" + "".join(f"Went swimming,{row}\n" for row in rows))
+    for expected in ((1, 1, 2), (0, 2, 2)):
+        assert counts(report := bring(mem, path)) == expected
+        assert lines_of(report, "the text of another memory") == [4, 5]
+
+
+def test_a_compressed_file_is_called_that(mem, put):
+    with pytest.raises(InvalidInput, match="compressed; unpack it"):
+        bring(mem, put("all.jsonl.gz", gzip.compress(b'{"content": "Likes tea"}')))
+
+
 def test_a_knowledge_graph(mem, put):
     graph = [
         {"type": "entity", "name": "Mira", "entityType": "person", "observations": ["Paints", "Runs"]},
@@ -326,7 +371,7 @@ def test_importing_again_undoes_no_edit_or_forgetting(mem, put):
     records = [{"text": "Edited"}, {"text": "Forgotten"}, {"text": "Held before", "tags": "theirs"}]
     path = put("notes.jsonl", [*records, {"text": "Porto", "key": "city"}, {"text": "Oslo", "key": "city"}])
     report = bring(mem, path)
-    assert (counts(report), report.updated, mem.get(mine.id)) == ((3, 1, 0), 1, mine)
+    assert (counts(report), report.updated, mem.get(mine.id)) == ((3, 0, 1), 1, mine)
     _, edited, forgotten, _ = held(mem)
     mem.update(edited.id, "By hand")
     mem.forget(forgotten.id)

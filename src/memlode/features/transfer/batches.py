@@ -153,7 +153,7 @@ class Batches:
             return home.folder
 
     def _capture(self, entries: Sequence[_Entry], source: str) -> list[Outcome]:
-        runs = [(caller, list(run)) for caller, run in groupby(entries, lambda entry: entry.caller)]
+        runs = _runs(entries)
         conversations = [(caller, [entry.item.message for entry in run]) for caller, run in runs]
         captured = capture_many(
             self._store, conversations, imported=True, source=source, dry_run=self._dry_run
@@ -184,8 +184,9 @@ class Batches:
                     desk = Desk(account, caller, self._store.zone, self._options.get("scope"))
                     outcomes.append(storing.document(desk, text, source))
             else:
-                for caller, run in groupby(entries, lambda entry: entry.caller):
-                    outcomes += storing.notes(account, caller, [entry.draft for entry in run])
+                for caller, run in _runs(entries):
+                    lines = [entry.item.line for entry in run]
+                    outcomes += storing.notes(account, caller, [entry.draft for entry in run], lines)
         return outcomes
 
     @contextmanager
@@ -216,6 +217,10 @@ class Batches:
         count = len(self._met)
         self._met.add(hash(parts))
         return len(self._met) == count
+
+
+def _runs(entries: Sequence[_Entry]) -> list[tuple[Identity, list[_Entry]]]:
+    return [(caller, list(run)) for caller, run in groupby(entries, lambda entry: entry.caller)]
 
 
 def _size_of(item: items.Storable) -> int:

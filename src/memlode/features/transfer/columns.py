@@ -1,7 +1,9 @@
 """What the names of columns and JSON fields mean, however they are spelled."""
 
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -31,15 +33,39 @@ def meanings(names: tuple[str, ...]) -> dict[str, str]:
     return {field: name for (field, _), name in sorted(known, reverse=True)}
 
 
+def names_in(data: Mapping[str, Any]) -> dict[str, str]:
+    """The `meanings` of a record's names. An empty `content` gives way to a `text` that isn't, and so on."""
+    names = meanings(tuple(data))
+    if all(data.values()):
+        return names
+    return names | meanings(tuple(name for name, value in data.items() if value))
+
+
 def field_of(data: Mapping[str, Any], field: str) -> Any:
-    return data.get(meanings(tuple(data)).get(field, "\0"))
+    return data.get(names_in(data).get(field, "\0"))
 
 
 def user_of(data: Mapping[str, Any]) -> str | None:
-    user = field_of(data, "user")
+    """Whose record it is. Vector stores' dumps say so in its metadata."""
+    names = names_in(data)
+    user = data[names["user"]] if "user" in names else None
+    if (
+        user in (None, "")
+        and "metadata" in names
+        and isinstance(about := unpacked(data[names["metadata"]]), dict)
+    ):
+        user = field_of(about, "user")
     if isinstance(user, dict):
         user = user.get("id") or user.get("name")
     return None if user is None else str(user).strip() or None
+
+
+def unpacked(value: object) -> object:
+    """A cell may hold JSON."""
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
 def _plain(name: str) -> str:

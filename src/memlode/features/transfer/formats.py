@@ -15,6 +15,7 @@ from memlode.model.errors import InvalidInput
 _SAMPLE = 50  # records
 _TABLES = (".csv", ".tsv")
 _DATA = (".json", ".jsonl", ".ndjson", *_TABLES)
+_PACKED = (b"\x1f\x8b", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")  # gzip, xz, 7-Zip and Zstandard
 _ROLES = ("user", "assistant", "system", "developer", "tool", "human", "ai", "model")
 _CODEX = ("session_meta", "response_item", "event_msg", "turn_context")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -48,6 +49,8 @@ def recognise(file: File) -> Format:
     head = json_records.head_of(file)
     if not head:
         raise InvalidInput("it is empty")
+    if head.startswith(_PACKED):
+        raise InvalidInput("it is compressed; unpack it first, as only a zip is read as it is")
     if head.count(0) > len(head) // 8:
         raise InvalidInput("it is not UTF-8 text; save it as UTF-8")
     is_table, has_text, problem = _is_table(file, None), False, None

@@ -83,8 +83,8 @@ def _survey(
         for record in formats.records(file, format):
             if not isinstance(record, Record):
                 continue
-            names = columns.meanings(tuple(record.data))
-            if "user" in names:
+            names = columns.names_in(record.data)
+            if "user" in names or "metadata" in names:
                 users[columns.user_of(record.data)] = None
             for field in columns.TIMES:
                 if field in names and (readings := times.orders(value := record.data[names[field]])):

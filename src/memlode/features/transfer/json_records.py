@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import IO, Any, NamedTuple
 
+from memlode.features.transfer import columns
 from memlode.features.transfer.files import File
 from memlode.features.transfer.items import INVALID, Skip
 from memlode.model.errors import InvalidInput
@@ -50,8 +51,14 @@ def records(file: File, *, holding: bytes = b"", limit: int = MAX_RECORD) -> Ite
                 yield found
             elif isinstance(found[1], dict):
                 yield Record(*found)
+            elif _is_conversation(found[1]):
+                yield Record(found[0], {"messages": found[1]})
             else:
                 yield Skip(found[0], INVALID, "not a JSON object")
+
+
+def _is_conversation(value: object) -> bool:
+    return isinstance(value, list) and any(isinstance(each, dict) and "role" in each for each in value)
 
 
 def _lines(stream: IO[bytes], holding: bytes, limit: int) -> Iterator[tuple[int, Any] | Skip]:
@@ -110,14 +117,15 @@ class _Scanner:
         for _ in self._members("}"):
             name = str(self._value())
             self._expect(":")
-            if self._peek() == "[" and name.lower() in _LISTS:
+            if self._peek() == "[" and name.lower() in _LISTS and not columns.field_of(rest, "content"):
                 is_wrapper = True
                 owner = {key: rest[key] for key in ("user_id", "user") if key in rest}
                 for start, each in self._elements():
                     yield start, owner | each if owner and isinstance(each, dict) else each
             else:
                 rest[name] = self._value()
-        if not is_wrapper or any(value and isinstance(value, list) for value in rest.values()):
+        has_lists = any(value and isinstance(value, list) for value in rest.values())
+        if not is_wrapper or has_lists or columns.field_of(rest, "content"):
             yield line, rest
 
     def _members(self, closing: str) -> Iterator[None]:

@@ -1,6 +1,5 @@
 """Readers for records of no fixed shape: memories, role/content messages, and knowledge graphs."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
@@ -67,7 +66,7 @@ def messages(records: Iterable[Record | Skip], clock: Clock) -> Iterator[Item]:
             yield record
             continue
         line, data = record
-        given = {field: data[name] for field, name in columns.meanings(tuple(data)).items()}
+        given = {field: data[name] for field, name in columns.names_in(data).items()}
         if not given.get("role"):
             yield Skip(line, items.BOOKKEEPING, "no role")
             continue
@@ -85,7 +84,8 @@ def messages(records: Iterable[Record | Skip], clock: Clock) -> Iterator[Item]:
             "name": name,
         }
         session = str(given["session"]) if given.get("session") else unnamed
-        yield Said(line, message, session, CHATS, columns.user_of(data) if "user" in given else None)
+        user = columns.user_of(data) if "user" in given or "metadata" in given else None
+        yield Said(line, message, session, CHATS, user)
 
 
 def _content(data: Mapping[str, Any]) -> Any:
@@ -125,7 +125,7 @@ def memories(records: Iterable[Record | Skip], clock: Clock, *, personal: bool =
 def _fields(data: Mapping[str, Any], clock: Clock) -> dict[str, Any]:
     """A memory's fields. What is not one of them, or doesn't fit it, is kept in the metadata."""
     rest, fields = dict(data), {}
-    for field, name in columns.meanings(tuple(data)).items():
+    for field, name in columns.names_in(data).items():
         value = data[name]
         if field == "user" or (field != "content" and _is_nothing(value)):
             del rest[name]
@@ -152,12 +152,12 @@ def _converted(field: str, name: str, value: Any, clock: Clock) -> Any:
         case "importance":
             return _fraction(value)
         case "metadata":
-            return value if isinstance(value := _unpacked(value), dict) else None
+            return value if isinstance(value := columns.unpacked(value), dict) else None
     return None
 
 
 def _names(value: object) -> list[str] | None:
-    if isinstance(value := _unpacked(value), str):
+    if isinstance(value := columns.unpacked(value), str):
         value = [name.strip(" []'\"") for name in re.split(r"[,;|\n]", value)]
     if not isinstance(value, list) or any(isinstance(name, dict | list) for name in value):
         return None
@@ -169,14 +169,6 @@ def _fraction(value: object) -> float | None:
         return None
     number = float(found[1].replace(",", ".")) / (100 if found[2] else 1)
     return number if number <= 1 else None
-
-
-def _unpacked(value: object) -> object:
-    """A cell may hold JSON."""
-    if isinstance(value, str) and value.startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
 
 
 def _is_nothing(value: object) -> bool:

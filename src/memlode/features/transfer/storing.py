@@ -4,11 +4,11 @@ Each function gives an outcome for each item. All of them go by origins and ids,
 has been imported, so running again is also how an import resumes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from itertools import chain, islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from memlode.core import writing
 from memlode.core.drafts import Draft
@@ -30,6 +30,8 @@ class Updated(NamedTuple):
 Outcome = Memory | Updated | Skip | None  # a Memory was added; None was there already, or was forgotten
 
 _BOTH = "differs from what is stored, which was kept"
+_SAME_TEXT = "the text of another memory, but with another date or other details"
+_DETAILS = ("at", "speaker", "summary", "tags", "entities", "metadata")
 
 
 def origin_of(place: Place, *parts: str | None) -> str:
@@ -37,31 +39,43 @@ def origin_of(place: Place, *parts: str | None) -> str:
     return f"import:{blake2b(named.encode(), digest_size=12).hexdigest()}"
 
 
-def notes(account: Account, caller: Identity, drafts: Sequence[Draft]) -> list[Outcome]:
+def notes(account: Account, caller: Identity, drafts: Sequence[Draft], lines: Sequence[int]) -> list[Outcome]:
     place = caller.place(caller.default_scope)
     slots = [encoding.slot(place, "note", fields.get("key"), fields["content"]) for fields, _ in drafts]
     for fields, _ in drafts:
         fields["origin"] = origin_of(place, fields.get("key"), fields["content"])
     known = origins.known(account, [fields["origin"] for fields, _ in drafts])
-    held = {slot: stored.memory.content for slot, stored in writing.live_in_slots(account, slots).items()}
-    new, replacing = {}, {}
+    held = {slot: _fields(stored.memory) for slot, stored in writing.live_in_slots(account, slots).items()}
+    new, replacing, skipped = {}, {}, {}
     for index, (slot, draft) in enumerate(zip(slots, drafts, strict=True)):
+        if slot in held and _only_details_differ(draft.fields, held[slot]):
+            skipped[index] = Skip(lines[index], _SAME_TEXT)
         if (origin := draft.fields["origin"]) in known:
             continue
         known.add(origin)
         if slot not in held:
-            new[index] = draft.fields
+            new[index] = held[slot] = draft.fields
         else:
             origins.add_repeat(account, origin)  # what holds the slot has an origin of its own, or none
-            if held[slot] != draft.fields["content"]:
-                replacing[index] = draft
-        held[slot] = draft.fields["content"]
+            if held[slot]["content"] != draft.fields["content"]:
+                replacing[index], held[slot] = draft, draft.fields
     ids = writing.new_ids(account, len(new))
     added = {n: writing.new_memory(account, caller, id, new[n]) for n, id in zip(new, ids, strict=True)}
     changes.insert(account, added.values())
     updated = map(Updated, writing.remember(account, caller, list(replacing.values())))
-    outcomes: dict[int, Outcome] = {**added, **dict(zip(replacing, updated, strict=True))}
+    outcomes: dict[int, Outcome] = {**added, **skipped, **dict(zip(replacing, updated, strict=True))}
     return [outcomes.get(index) for index in range(len(drafts))]
+
+
+def _fields(memory: Memory) -> dict[str, Any]:
+    return {name: getattr(memory, name) for name in ("content", "version", *_DETAILS)}
+
+
+def _only_details_differ(given: Mapping[str, Any], held: Mapping[str, Any]) -> bool:
+    """A place holds a text once, so the second record's details go unstored. An edit made here isn't that."""
+    if given["content"] != held["content"] or held.get("version", 1) > 1:
+        return False
+    return any(given[name] != held.get(name) for name in _DETAILS if given.get(name))
 
 
 def document(desk: Desk, text: Text, source: str) -> Outcome:
