@@ -131,6 +131,26 @@ def test_only_identical_text_scores_as_a_duplicate(url, model):
         assert recalled(plugin, "When is the meeting?", threshold=0.3) == ["The meeting is on Monday at 3"]
 
 
+def test_no_threshold_drops_a_different_text(sdk):
+    for text in ("Ann is allergic to nuts", "Ann is not allergic to nuts", "Ann is allergic"):
+        saved = create(sdk, text, deduplicate=True, dedup_threshold=0.5)
+        assert (saved.content, saved.is_duplicate) == (text, False)
+
+
+def test_a_list_takes_every_place_and_its_own_cursor(plugin):
+    def listed(**params):
+        page = plugin.get("/v1/memories", params=params).raise_for_status().json()
+        return [each["content"] for each in page["data"]], page["next_cursor"]
+
+    for name in ("a", "b"):
+        post(plugin, "memories", content=f"project {name}", project=name)
+        post(plugin, "memories", content=f"session {name}", session_id=name, scope="session")
+        post(plugin, "memories", content=f"namespace {name}", metadata={"namespace": name})
+    assert listed(project="b", session_id="a", namespace="default")[0] == ["session a", "project b"]
+    assert listed(namespace="b")[0] == ["namespace b"]
+    assert listed(limit=4, cursor=listed(limit=4)[1]) == (["session b", "namespace b"], None)
+
+
 def test_the_same_words_never_overwrite_another_memory(sdk, plugin):
     first, second = (post(plugin, "memories", content="Likes tea", user_id=who) for who in ("kim", "lee"))
     assert [each["id"] for each in plugin.get("/v1/memories?user_id=kim").json()["data"]] == [first["id"]]

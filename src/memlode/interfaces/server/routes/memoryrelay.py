@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Depends, Query
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from memlode import __version__
@@ -59,7 +59,6 @@ class NewMemory(BaseModel):
     visibility: Literal["private", "confidential"] | None = None
     memory_type: str | None = None
     deduplicate: bool | None = None
-    dedup_threshold: Fraction | None = None
 
 
 class NewMemories(BaseModel):
@@ -77,16 +76,19 @@ class Importance(BaseModel):
     tier: Tier | None = None
 
 
-class Search(BaseModel):
-    query: str
-    limit: int = Field(default=10, ge=1, le=100)
-    threshold: Fraction | None = Field(default=None, validation_alias=AliasChoices("threshold", "min_score"))
+class Where(BaseModel):
     agent_id: str | None = None
-    user_id: str | None = None
     project: str | None = None
     scope: RelayScope | None = None
     session_id: str | None = None
     namespace: str | None = None
+
+
+class Search(Where):
+    query: str
+    limit: int = Field(default=10, ge=1, le=100)
+    threshold: Fraction | None = Field(default=None, validation_alias=AliasChoices("threshold", "min_score"))
+    user_id: str | None = None
     tier: Tier | None = None
     min_importance: Fraction | None = None
     metadata_filter: dict[str, Any] | None = None
@@ -199,19 +201,19 @@ def relay_context(service: Shared, key: CallersKey, body: Context) -> Reply:
 def relay_list(
     service: Shared,
     key: CallersKey,
+    where: Annotated[Where, Depends()],
     limit: Annotated[int, Query(ge=1, le=100)] = 100,
     offset: Annotated[int, Query(ge=0)] = 0,
-    agent_id: str | None = None,
+    cursor: Annotated[int | None, Query(ge=0)] = None,
     user_id: str | None = None,
-    scope: RelayScope | None = None,
 ) -> Reply:
     """Oldest first, so that a client which keeps its offset sees what is new."""
-    shelves = _shelves(service.store, key, Search(query="", agent_id=agent_id, scope=scope))
+    shelves, offset = _shelves(service.store, key, where), cursor or offset
     filters = check_filters({"metadata": _ours(user_id=user_id)}, UTC)
     with service.store.read(key.user) as account:
         numbers = sorted(selection.numbers(account, shelves, filters, None))
         found = lookup.by_numbers(account, numbers[offset : offset + limit])
-    data = [_shown(found[number].memory, agent_id) for number in sorted(found)]
+    data = [_shown(found[number].memory, where.agent_id) for number in sorted(found)]
     more = offset + limit < len(numbers)
     paging = {"has_more": more, "next_cursor": str(offset + limit) if more else None}
     return Reply({"object": "list", "data": data, "total_count": len(numbers)} | paging)
@@ -289,9 +291,7 @@ def relay_agents(service: Shared, key: CallersKey) -> Reply:
 
 @router.get("/v1/agents/{id:path}/stats")
 def relay_agent_stats(service: Shared, key: CallersKey, id: str) -> Reply:
-    own = [
-        shelf for shelf in _shelves(service.store, key, Search(query="", agent_id=id)) if shelf.agent == id
-    ]
+    own = [shelf for shelf in _shelves(service.store, key, Where(agent_id=id)) if shelf.agent == id]
     with service.store.read(key.user) as account:
         total = sum(shelf.size for shelf in selection.without_expired(account, own))
         latest = selection.page(account, own, {}, limit=1, order="updated_at")
@@ -334,14 +334,14 @@ class _Across(Identity):
         return self.places
 
 
-def _across(store: Store, key: Key, asked: Search) -> Memlode:
+def _across(store: Store, key: Key, asked: Where) -> Memlode:
     places = {
         Place._make(getattr(shelf, name) for name in Place._fields) for shelf in _shelves(store, key, asked)
     }
     return Memlode(store, _Across(key.user, places=tuple(places)))
 
 
-def _shelves(store: Store, key: Key, asked: Search) -> list[Shelf]:
+def _shelves(store: Store, key: Key, asked: Where) -> list[Shelf]:
     namespace = _namespace(key, asked.namespace)
     agent = acting(store, key, agent=asked.agent_id or None, namespace=namespace).identity.agent
     anchors = {"workspace": asked.project, "session": asked.session_id}
@@ -368,7 +368,7 @@ def _namespace(key: Key, named: object) -> str | None:
 
 
 def _find(store: Store, key: Key, id: str) -> tuple[Memlode, Memory]:
-    mem = _across(store, key, Search(query=""))
+    mem = _across(store, key, Where())
     if (memory := mem.get(id)).kind not in _KINDS:
         raise NotFound(f"no memory has the id {values.shown(id)}")
     return mem, memory
@@ -401,9 +401,12 @@ def _create(store: Store, key: Key, new: NewMemory) -> dict[str, Any]:
 
 
 def _duplicate(mem: Memlode, key: Key, new: NewMemory, metadata: Mapping[str, Any]) -> Memory | None:
-    """One that is as good as the new memory: in the same place, of the same person, and as private."""
+    """One that is as good as the new memory: in the same place, of the same person, and as private.
+
+    Only the same text will do, whatever `dedup_threshold` is: a score is relevance, and a denial is relevant.
+    """
     place = mem.identity.place("session" if new.scope == "session" else mem.identity.default_scope)
-    asked = Search(query=new.content, threshold=new.dedup_threshold or 0.95, include_confidential=True)
+    asked = Search(query=new.content, threshold=IDENTICAL, include_confidential=True)
     for memory, _ in _ranked(Memlode(mem.store, _Across(key.user, places=(place,))), asked):
         if all(
             memory.metadata.get(_OURS + name) == metadata.get(_OURS + name)
