@@ -198,6 +198,14 @@ print(*sys.modules.keys() & {"numpy", "onnxruntime", "tokenizers", "apsw", "fast
         assert subprocess.check_output(arguments, text=True).split() == []
 
 
+def test_a_routes_url_is_not_the_servers(path):
+    with (
+        servers.serving(path) as server,
+        pytest.raises(memlode.StoreError, match=f"give the server's own URL, {server.url}$"),
+    ):
+        memlode.open(f"{server.url}/mcp", key=server.key())
+
+
 def test_a_rate_limit_says_how_long_to_wait(path):
     with serving(path, requests_per_minute=1) as server, connect(server.url, key=server.key()) as mem:
         with pytest.raises(RateLimited) as refusal:

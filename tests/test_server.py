@@ -84,6 +84,15 @@ def test_a_mistake_is_named(lite, request_, cause):
     assert cause in reply.json()["detail"]
 
 
+def test_what_could_be_misread_is_refused(lite):
+    api = lite.http(lite.key())
+    twice = api.post("/api/memories?workspace=a&workspace=b", json={"content": "Where?"})
+    assert (twice.status_code, twice.json()["detail"]) == (422, "workspace is given twice")
+    body = '{"content": "café"}'.encode("cp1252")
+    latin = api.post("/api/memories", content=body, headers={"Content-Type": "application/json"})
+    assert (latin.status_code, latin.json()["detail"]) == (422, "the body is not UTF-8 text")
+
+
 def test_a_clients_pattern_is_not_run(lite):
     body = {"messages": [], "blocklist": ["/a+/"]}
     assert "takes phrases" in lite.http(lite.key()).post("/api/capture", json=body).json()["detail"]

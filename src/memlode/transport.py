@@ -162,6 +162,8 @@ class Transport:
             # Not the server's own words. A proxy's 404 must not pass for a memory that isn't there.
             kind = {413: TooLarge, 429: RateLimited}.get(response.status_code, StoreError)
             hint = "; redirects aren't followed, so give the final URL" if response.is_redirect else ""
+            if response.status_code == 404 and self.url.endswith(("/api", "/mcp", "/v1")):
+                hint = f"; give the server's own URL, {self.url.rpartition('/')[0]}"
             detail = f"{self.url} answered {response.status_code} {response.reason_phrase}{hint}"
         if issubclass(kind, StoreError):
             return (RateLimited if kind is RateLimited else Unavailable)(detail, retry_after(response))

@@ -24,6 +24,7 @@ from memlode.model.identity import DEFAULT, Identity
 from memlode.transport import Refused
 
 _ZONES = available_timezones()  # listed now, as it reads a folder
+_PLACE = ("agent", "workspace", "session", "namespace")
 
 _Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
 
@@ -105,8 +106,10 @@ async def _caller(
     known = [each.alias for each in get_flat_params(request.scope["route"].dependant)]
     for name in request.query_params:
         values.choice("parameter", name, known)
+        if name in _PLACE and len(set(request.query_params.getlist(name))) > 1:
+            raise InvalidInput(f"{name} is given twice")
     store = service.store if timezone is None else _in_zone(service.store, timezone)
-    place = {"agent": agent, "workspace": workspace, "session": session, "namespace": namespace}
+    place = dict(zip(_PLACE, (agent, workspace, session, namespace), strict=True))
     return acting(store, key, **place, shared=shared, everything=everything)
 
 

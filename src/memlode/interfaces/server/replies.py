@@ -63,7 +63,11 @@ async def handle(request: Request, error: Exception) -> Reply:
     if isinstance(error, HTTPException):
         if isinstance(error.__cause__, MemlodeError):  # raised while the body was being read
             return of_error(request, error.__cause__)
-        name = "no_route" if error.status_code == 404 else HTTPStatus(error.status_code).name.lower()
+        if isinstance(error.__cause__, UnicodeDecodeError):
+            return of_error(request, InvalidInput("the body is not UTF-8 text"))
+        if error.status_code == 404:
+            return failure(request, 404, "no_route", "there is no such route; /openapi.json lists them")
+        name = HTTPStatus(error.status_code).name.lower()
         return failure(request, error.status_code, name, error.detail, dict(error.headers or {}))
     assert isinstance(error, MemlodeError)
     return of_error(request, error)
