@@ -324,3 +324,12 @@ def test_threads_that_put_one_key_leave_one_item(store):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: store.put(NS, "k", {"n": n}, None if n % 2 else False), range(40)))
     assert [memory.version for memory in rows(store.mem)] == [40]
+
+
+def test_an_item_whose_metadata_was_replaced_is_gone_until_put_again(mem):
+    store = MemlodeStore(mem, share=True)
+    store.put(("people",), "home", {"text": "Lives in Porto"})
+    mem.update(mem.search("Porto")[0].memory.id, metadata={"checked": True})
+    assert (store.get(("people",), "home"), store.search(("people",), query="Porto")) == (None, [])
+    store.put(("people",), "home", {"text": "Lives in Oslo"})
+    assert store.get(("people",), "home").value == {"text": "Lives in Oslo"}

@@ -174,3 +174,12 @@ def test_concurrent_batches_are_not_interleaved(session):
     assert sorted(stored, key=json.dumps) == sorted(batches, key=json.dumps)
     run(session.clear_session())
     assert rows(session.mem) == []
+
+
+def test_editing_a_turns_metadata_leaves_the_session_usable(mem):
+    session = MemlodeSession("monday", mem)
+    items = [{"role": "user", "content": f"Deploys go through {tool}"} for tool in ("Flux", "Argo")]
+    run(session.add_items(items))
+    mem.update(mem.search("Argo")[0].memory.id, metadata={"checked": True})
+    assert run(session.get_items()) == run(session.get_items(limit=1)) == items[:1]
+    assert run(session.pop_item()) == items[0]

@@ -114,9 +114,8 @@ class MemlodeStore(BaseStore):
 
     def _get(self, key: str | None) -> list[_Found]:
         with self.mem.store.read(self.mem.identity.user) as account:
-            return [
-                _unpacked(account, m) for _, m in self._held(account, [key]) if not m.expired(account.now)
-            ]
+            live = (memory for _, memory in self._held(account, [key]) if not memory.expired(account.now))
+            return [_unpacked(account, memory) for memory in live if payloads.holds_value(memory.metadata)]
 
     def _search(self, op: SearchOp) -> list[_Found]:
         end = min(values.integer("offset", op.offset, 0) + values.integer("limit", op.limit, 0), 2**31 - 1)

@@ -99,7 +99,13 @@ class MemlodeSession:
         self.mem.store.database.scrub()
 
     def _latest(self, account: Account, count: int) -> list[bookkeeping.Entry]:
-        return bookkeeping.latest(account, self._place, self.session_id, SOURCE, count)
+        depth = count
+        while True:
+            entries = bookkeeping.latest(account, self._place, self.session_id, SOURCE, depth)
+            items = [each for each in entries if payloads.holds_value(each.metadata)]
+            if len(items) >= count or len(entries) < depth:
+                return items[:count]
+            depth *= 2
 
     def _fields(self, item: Any) -> dict[str, Any]:
         """A turn if the item says something worth finding, and otherwise a payload."""

@@ -59,6 +59,11 @@ def pack(value: Mapping[str, Any]) -> Packed:
     return Packed({"parts": list(parts), "mask": mask}, parts)
 
 
+def holds_value(metadata: Mapping[str, Any]) -> bool:
+    """Not so once someone has replaced the metadata. What is left is an ordinary memory."""
+    return "json" in metadata or "mask" in metadata
+
+
 def inline(metadata: Mapping[str, Any]) -> Any:
     """The value, or None if it is in parts."""
     return json.loads(metadata["json"]) if "json" in metadata else None
