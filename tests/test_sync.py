@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import subprocess
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
@@ -16,6 +17,7 @@ from memlode.features import backup, projects, rules
 from memlode.features.sync import hub as hub_module
 from memlode.features.sync import pushing
 from memlode.features.sync.rounds import Synced
+from memlode.integrations import payloads
 from memlode.transport import Refused, TooLarge, Unavailable, encoded
 
 
@@ -362,6 +364,59 @@ def test_an_excluded_workspace_neither_goes_nor_comes(hub, a, tmp_path):
     assert round_of(a, recorded(hub, requests := []), exclude=(f"{tmp_path}/",)) == Synced(pushed=1)
     assert "zanzibar" not in str(requests)
     assert sync(a, hub) == Synced(pushed=2, added=1)
+
+
+def repository(folder, remote):
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    subprocess.run(["git", "-C", folder, "remote", "add", "origin", remote], check=True)
+    return projects.workspace_of(folder)
+
+
+@pytest.mark.parametrize(
+    "entry", ["git@example.com:Acme/App.git", "https://example.com/Acme/App", "Example.com/acme/"]
+)
+def test_a_remote_is_excluded_however_it_is_spelled(hub, a, tmp_path, entry):
+    a.bind(workspace=repository(tmp_path / "app", "git@example.com:Acme/App.git")).remember("private")
+    a.bind(workspace="example.com/acme-fans/app").remember("public")
+    assert sync(a, hub, exclude=(entry,)) == Synced(pushed=1)
+    assert contents(hub.bind(everything=True).list()) == ["public"]
+
+
+def test_an_excluded_folder_covers_what_is_below_it_even_once_it_is_gone(hub, a, tmp_path):
+    clients = tmp_path / "clients"
+    a.bind(workspace=repository(clients / "acme" / "app", "git@example.com:acme/app.git")).remember("private")
+    a.bind(workspace=str(clients / "notes"), session="s").remember("private", scope="session")
+    a.bind(workspace=f"{clients}-of-mine").remember("public")
+    hub.bind(workspace=str(clients / "other")).remember("theirs")
+    assert sync(a, hub, exclude=(str(clients),)) == Synced(pushed=1)
+    shutil.rmtree(clients)
+    assert sync(a, hub, exclude=(str(clients), "another")) == Synced()
+    assert sync(a, hub) == Synced(pushed=2, added=1)
+
+
+def test_a_store_is_not_its_own_hub_but_its_copy_may_be(hub, machine, tmp_path):
+    hub.remember_many(["one", "two"])
+    with pytest.raises(memlode.InvalidInput, match="this very store"):
+        sync(hub, hub, max_local_memories=1)
+    assert len(hub.list()) == 2
+    original = machine("original")
+    original.remember("three"), sync(original, hub), original.backup(tmp_path / "copy.db")
+    assert round_of(original, recorded(machine("copy"), [])).failed == 0
+
+
+def test_an_adapters_values_travel_and_are_never_dropped(hub, a, b):
+    packed = [payloads.pack({"text": text}) for text in ("short", "long " * 20_000, "wordless")]
+    rows = [
+        {"kind": kind, "key": f"k{n}", "content": "words", "metadata": each.metadata}
+        for n, (kind, each) in enumerate(zip(("note", "note", "payload"), packed, strict=True))
+    ]
+    with a.store.write("default") as account:
+        payloads.insert(account, a.identity, [*payloads.part_rows(packed[1]), *rows])
+    a.remember("an ordinary note")
+    assert sync(a, hub, max_local_memories=1) == Synced(pushed=5, dropped=1)
+    assert contents(a.list()) == ["words", "words"]
+    assert sync(b, hub) == Synced(added=5)
+    assert histories(b) == histories(hub)
 
 
 @pytest.mark.parametrize(("name", "embedded"), [("words", []), ("others", ["one", "two"])])

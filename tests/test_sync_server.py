@@ -158,9 +158,14 @@ def test_a_bounded_store_searches_the_hub_too_and_answers_without_it(path, lapto
     monkeypatch.setenv("MEMLODE_SYNC_SEARCH_TIMEOUT", "30")
     one, two, _ = laptop.remember_many(["kiln one", "kiln two", "kiln three"])
     with serving(path) as hub:
-        assert laptop.sync(hub.url, key=hub.key()).dropped == 2
+        key = hub.key()
+        assert laptop.sync(hub.url, key=key).dropped == 2
         found = {hit.content: hit.to_dict()["found_in"] for hit in laptop.search("kiln")}
         assert found == {"kiln one": "hub", "kiln two": "hub", "kiln three": "local"}
+        store = ["--db", laptop.store.database.location, "--workspace", "shop", "--embedder", "none"]
+        run("sync", "login", hub.url, *store, input=key)
+        table = " ".join(run("search", "kiln", *store).stdout.split())
+        assert ("hub kiln one" in table, "local kiln three" in table) == (True, True)
         assert laptop.forget(one.short_id).content == "kiln one"
         assert sorted(contents(laptop.search("kiln"))) == ["kiln three", "kiln two"]
         laptop.update(two.id, "kiln 2"), laptop.sync()

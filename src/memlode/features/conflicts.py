@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from memlode.core import reading, writing
 from memlode.core.pause import require_saving
 from memlode.core.store import Store
+from memlode.features.sync.merging import LABELS
 from memlode.model import values
 from memlode.model.errors import NotFound
 from memlode.model.identity import Identity
@@ -18,7 +19,8 @@ from memlode.storage.encoding import Stored
 Side = Literal["first", "later"]
 
 _MARKED = re.compile(
-    r"^<{7} synced first\r?\n(.*?)^={7}\r?\n(.*?)^>{7} synced later(?:\r?\n|\Z)", re.MULTILINE | re.DOTALL
+    rf"^<<<<<<< {LABELS[0]}\r?\n(.*?)^=======\r?\n(.*?)^>>>>>>> {LABELS[1]}(?:\r?\n|\Z)",
+    re.MULTILINE | re.DOTALL,
 )
 _GOES_WITH = {"scope": ("workspace", "session"), "content": ("summary",)}
 

@@ -3,6 +3,7 @@
 The queue is no table. It is whatever has a change that its link doesn't, so a write is queued by being made.
 """
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -19,10 +20,11 @@ _UNSENT = "m.owner = ? AND m.change > ? AND (l.change IS NULL OR l.change <> m.c
 # A memory that never left needs no word of its end, unless it was forgotten: a reply may have been lost.
 _ENDED = f"""tombstones m {_LINKED} WHERE {_UNSENT}
              AND (m.reason = 'forgotten' OR (m.reason <> 'dropped' AND l.change IS NOT NULL))"""
-_EDITED = f"""memories m {_LINKED} WHERE {_UNSENT}
-              AND (m.scope = 'global' OR NOT (coalesce(m.workspace, '') = ANY(?)))"""
 _DROPPABLE = f"""memories m {_LINKED} WHERE m.owner = ? AND m.kind IN ('note', 'turn')
-                 AND l.change = m.change AND l.problem IS NULL"""
+                 AND l.change = m.change AND l.problem IS NULL
+                 AND coalesce(m.metadata, '') NOT LIKE ? AND coalesce(m.metadata, '') NOT LIKE ?"""
+# A framework's value is in such metadata. Its adapter reads only this store, so a drop would be a loss.
+_VALUES = ('%"json":%', '%"mask":%')
 
 
 class Link(NamedTuple):
@@ -86,10 +88,9 @@ def clear(account: Account) -> None:
 def queue(account: Account, after: int, excluded: Collection[str]) -> list[int]:
     """The numbers of what waits: ends first, as they free slots, and each session's turns in order."""
     ended = account.sql.run(f"SELECT m.number FROM {_ENDED} ORDER BY m.change", account.owner, after)
-    edited = account.sql.run(
-        f"SELECT m.number FROM {_EDITED} ORDER BY m.position NULLS FIRST, m.change",
-        *(account.owner, after, list(excluded)),
-    )
+    source, parameters = _edited(account, after, excluded)
+    order = "ORDER BY m.position NULLS FIRST, m.change"
+    edited = account.sql.run(f"SELECT m.number FROM {source} {order}", *parameters)
     return [number for (number,) in ended + edited]
 
 
@@ -97,9 +98,20 @@ def backlog(account: Account, after: int, excluded: Collection[str]) -> tuple[in
     """How many changes wait, and the change up to which none does."""
     select = "SELECT count(*), min(m.change) FROM"
     rows = account.sql.run(f"{select} {_ENDED}", account.owner, after)
-    rows += account.sql.run(f"{select} {_EDITED}", account.owner, after, list(excluded))
+    source, parameters = _edited(account, after, excluded)
+    rows += account.sql.run(f"{select} {source}", *parameters)
     firsts = (first - 1 for count, first in rows if count)
     return sum(count for count, _ in rows), min(firsts, default=account.change)
+
+
+def _edited(account: Account, after: int, excluded: Collection[str]) -> tuple[str, list[object]]:
+    """The unsent memories outside these workspaces, and those below any that ends as a folder does."""
+    folders = [name for name in excluded if name.endswith(os.sep)]
+    inside = "m.workspace = ANY(?)" + " OR substr(m.workspace, 1, ?) = ?" * len(folders)
+    outside = f"m.scope = 'global' OR m.workspace IS NULL OR NOT ({inside})"
+    starts = [each for folder in folders for each in (len(folder), folder)]
+    source = f"memories m {_LINKED} WHERE {_UNSENT} AND ({outside})"
+    return source, [account.owner, after, list(excluded), *starts]
 
 
 def want(account: Account, ids: Iterable[str]) -> None:
@@ -121,7 +133,7 @@ def outlived(account: Account, cutoffs: Mapping[Tier, datetime], limit: int) -> 
     return [
         number
         for tier, cutoff in cutoffs.items()
-        for (number,) in account.sql.run(sql, account.owner, tier, micros(cutoff), limit)
+        for (number,) in account.sql.run(sql, account.owner, *_VALUES, tier, micros(cutoff), limit)
     ]
 
 
@@ -133,7 +145,7 @@ def surplus(account: Account, most: int, limit: int) -> list[int]:
     rows = account.sql.run(
         f"""SELECT m.number FROM {_DROPPABLE}
             ORDER BY m.tier = 'hot', m.tier = 'warm', m.updated_at, m.at, m.number LIMIT ?""",
-        *(account.owner, min(over, limit)),
+        *(account.owner, *_VALUES, min(over, limit)),
     )
     return [number for (number,) in rows]
 

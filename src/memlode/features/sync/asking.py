@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from memlode.core.store import Store
-from memlode.features.sync import ledger
+from memlode.features.sync import exclusion, ledger
 from memlode.features.sync.login import Login
 from memlode.model import wire
 from memlode.model.errors import InvalidInput, MemlodeError
@@ -41,7 +41,10 @@ class Question:
 
     def ask(self, login: Login, text: str, options: Options, filters: Filters, now: datetime | None) -> None:
         settings = ledger.settings()
-        if self._caller.workspace in settings.excluded():
+        with self._store.read(self._caller.user) as account:
+            before = ledger.Ledger.of(account).covered
+        excluded = exclusion.names(exclusion.covered(settings.exclude, before))
+        if exclusion.covers(excluded, self._caller.workspace):
             return  # nor may its questions leave
         body: dict[str, Any] = {"query": redact(text)[0], "now": now, "mode": options.mode, **filters}
         body |= {"min_score": options.min_score, "boosts": list(options.boosts)}

@@ -8,6 +8,7 @@ from typing import Any
 from memlode.core.store import Store
 from memlode.features.keys import Key
 from memlode.features.sync import intake, parcels, records
+from memlode.features.sync.ledger import Ledger
 from memlode.features.sync.records import BATCH, BATCH_BYTES, HEAVIEST, Gone, Live, Record, count, typed
 from memlode.model import wire
 from memlode.model.errors import InvalidInput, StoreError
@@ -29,8 +30,9 @@ def hello(store: Store, key: Key, request: object) -> Json:
     """Whose memories these are, so that a machine can tell if they are the ones that it has."""
     with store.write(key.user) as account:
         state.put(account, _NAME, name := state.get(account, _NAME) or secrets.token_hex(16))
+        turn = Ledger.of(account).turn  # a machine that finds its own is talking to its own store
     allowed = {"user": key.user, "reach": [key.agent, key.namespace], "read_only": key.read_only}
-    return {"hub": name, "model": parcels.model_of(store, account) or ""} | allowed
+    return {"hub": name, "turn": turn, "model": parcels.model_of(store, account) or ""} | allowed
 
 
 def pull(store: Store, key: Key, request: Mapping[str, Any]) -> Json:

@@ -1,7 +1,6 @@
 """A machine's settings for sync, and its notes of how far it has come."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, field
 
 from memlode import config
 from memlode.model import values
@@ -16,7 +15,7 @@ _NAME = "sync"
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SyncSettings:
     interval: float = 300.0  # seconds between rounds in the background
-    exclude: tuple[str, ...] = ()  # workspaces, or their folders
+    exclude: tuple[str, ...] = ()  # workspaces, their remotes, or folders that hold them
     max_local_memories: int = 0  # 0 keeps all
     tier_lifetimes: bool = False
     hot_hours: float = 72.0
@@ -33,17 +32,6 @@ class SyncSettings:
     @property
     def bounded(self) -> bool:
         return bool(self.max_local_memories or self.tier_lifetimes)
-
-    def excluded(self) -> list[str]:
-        """A folder stands for its project under any name, so that gaining a remote uploads nothing."""
-        from memlode.features.projects import workspace_of
-
-        names = set(self.exclude)
-        for entry in self.exclude:
-            if entry.startswith("~/") or Path(entry).is_absolute():
-                folder = Path(entry).expanduser().resolve()
-                names |= {str(folder), workspace_of(folder)} if folder.is_dir() else set()
-        return sorted(names)
 
 
 def settings() -> SyncSettings:
@@ -65,6 +53,7 @@ class Ledger:
     after: int = 0  # the hub's change up to which its feed has been read
     settled: int = 0  # this store's change up to which nothing is in the queue
     shape: str = ""  # the settings that those two hold for
+    covered: dict[str, list[str]] = field(default_factory=dict)  # what each exclusion has stood for
     partial: bool = False  # copies have been dropped
     unscrubbed: bool = False  # erased text may still be in the files
     turn: str = ""  # names the round that may write

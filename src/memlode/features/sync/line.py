@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from memlode.core.store import Store
+from memlode.features.sync import exclusion
 from memlode.features.sync.ledger import Ledger, SyncSettings
 from memlode.model.errors import Conflict, InvalidInput
 from memlode.model.records import Memory
@@ -23,17 +24,20 @@ class HubRestored(Unavailable):
 class Line:
     def __init__(self, store: Store, user: str, call: Call, settings: SyncSettings) -> None:
         self.store, self.user, self.settings = store, user, settings
-        self.excluded = settings.excluded()
         self.counts: Counter[str] = Counter()
         self.unreadable: dict[str, str] = {}  # the hub's records that this release can't read, and why
         self.call = call
+        with store.read(user) as account:
+            before = Ledger.of(account).covered
+        covered = exclusion.covered(settings.exclude, before)  # it reads folders, so not in a write
+        self.excluded = exclusion.names(covered)
         with store.write(user) as account:
             self.ledger, self._epoch = Ledger.of(account), account.epoch
-            self.ledger.turn = secrets.token_hex(8)
+            self.ledger.turn, self.ledger.covered = secrets.token_hex(8), covered
             self.ledger.save(account)
 
     def excludes(self, memory: Memory) -> bool:
-        return memory.scope != "global" and memory.workspace in self.excluded
+        return memory.scope != "global" and exclusion.covers(self.excluded, memory.workspace)
 
     def ask(self, name: str, **request: Any) -> dict[str, Any]:
         reply = self.call(name, {"mark": self.ledger.mark, "after": self.ledger.after} | request)

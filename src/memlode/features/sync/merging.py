@@ -13,6 +13,8 @@ from memlode.model.fields import MAX_CONTENT
 from memlode.model.records import Memory
 from memlode.text.merge import merge
 
+LABELS = ("synced first", "synced later")  # on the conflict markers in a document
+
 _PLACE = ("scope", "workspace", "session")  # they change together
 _BLANK: dict[str, Any] = {"summary": None, "tags": (), "metadata": {}, "entities": (), "speaker": None}
 _BLANK |= {"importance": 0.5, "tier": "warm"}
@@ -87,7 +89,7 @@ def _merged_text(base: Memory, ours: Memory, theirs: Memory) -> tuple[str, int] 
         return None
     grows = paths.type_of(ours.key or "") in ("daily_log", "memory")  # by entries, so both sides' are wanted
     known = base.content if base.version or grows else None
-    merged = merge(known, ours.content, theirs.content, labels=("synced first", "synced later"))
+    merged = merge(known, ours.content, theirs.content, labels=LABELS)
     return merged if len(merged.text) <= MAX_CONTENT else None
 
 

@@ -4,14 +4,14 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from memlode.features.documents import paths
 from memlode.model import values, wire
 from memlode.model.errors import InvalidInput
 from memlode.model.fields import MAX_CONTENT
 from memlode.model.identity import OWNERS_AGENT
-from memlode.model.records import FIELDS, Memory, field_values
+from memlode.model.records import FIELDS, Kind, Memory, field_values
 from memlode.storage import encoding
 from memlode.storage.changes import Reason
 from memlode.storage.history import Step
@@ -22,7 +22,7 @@ BATCH = 500  # records in a push or a page
 BATCH_BYTES = 2_000_000  # of their text, unless one alone has more
 HEAVIEST = 3 * MAX_CONTENT  # characters in a pushed record's earlier versions; a longer history goes in parts
 
-_SORTS = {"note": "note", "turn": "note", "document": "document", "deleted": "document", "rules": "rules"}
+_SORTS = {kind: kind for kind in get_args(Kind)} | {"turn": "note", "payload": "note", "deleted": "document"}
 _DEFAULTS: list[object] = [{} if each.name == "metadata" else each.default for each in fields(Memory)]
 _NOUNS = {dict: "an object", list: "a list", bool: "true or false", str: "text"}
 _T = TypeVar("_T")

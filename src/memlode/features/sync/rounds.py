@@ -10,7 +10,7 @@ from memlode.features.sync.line import HubRestored, Line, understanding
 from memlode.features.sync.pushing import Pushing
 from memlode.features.sync.records import typed
 from memlode.model import values
-from memlode.model.errors import Conflict, MemlodeError
+from memlode.model.errors import Conflict, InvalidInput, MemlodeError
 from memlode.storage import links
 from memlode.storage.account import Account
 from memlode.transport import BadKey, Unavailable
@@ -42,6 +42,8 @@ def greet(line: Line, url: str, contact: int, *, mix: bool = False, afresh: bool
         hub, user = (values.name(name, typed(reply, name, str)) for name in ("hub", "user"))
         reach, read_only = repr(typed(reply, "reach", list)), typed(reply, "read_only", bool)
         model = typed(reply, "model", str)
+    if reply.get("turn") == known.turn:  # a bound would then drop the only copies
+        raise InvalidInput(f"the hub at {url} serves this very store, so there is nothing to sync")
     # A backup may be older than the hub's name, but then the same key still works at the same address.
     if known.hub and hub != known.hub and contact != known.contact and not mix:
         raise OtherHub(
@@ -110,7 +112,7 @@ def _reshape(line: Line) -> None:
     """With other limits on what is kept, look again at what was passed over."""
     chosen = line.settings
     hours = chosen.tier_lifetimes and (chosen.hot_hours, chosen.warm_hours, chosen.cold_hours)
-    if line.ledger.shape != (shape := repr((line.excluded, chosen.max_local_memories, hours))):
+    if line.ledger.shape != (shape := repr((chosen.exclude, chosen.max_local_memories, hours))):
         with line.write() as (_, ledger):
             ledger.shape, ledger.after, ledger.settled = shape, 0, 0
 

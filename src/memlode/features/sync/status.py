@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from memlode.core.store import Store
-from memlode.features.sync import companion, ledger
+from memlode.features.sync import companion, exclusion, ledger
 from memlode.features.sync.ledger import Ledger
 from memlode.storage import lineage, links
 from memlode.storage.account import Account
@@ -70,7 +70,10 @@ def summary(account: Account) -> dict[str, Any] | None:
 
 
 def queued(account: Account, notes: Ledger) -> int:
-    return links.backlog(account, notes.settled, ledger.settings().excluded())[0] if notes.hub else 0
+    if not notes.hub:
+        return 0
+    excluded = exclusion.names(exclusion.covered(ledger.settings().exclude, notes.covered))
+    return links.backlog(account, notes.settled, excluded)[0]
 
 
 def synced_at(account: Account, number: int) -> datetime | None:

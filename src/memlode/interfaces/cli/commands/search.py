@@ -47,11 +47,13 @@ def command(
 
 
 def _show(mem: Memlode, hits: list[Hit], *, explain: bool) -> None:
-    headings = ["id", "score", "when", *["where"] * mem.identity.everything, "memory"]
+    bounded = hasattr(hits[0], "found_in")  # such a store asks its hub too
+    headings = ["id", "score", "when", *["where"] * mem.identity.everything, *["from"] * bounded, "memory"]
     rows = []
     for hit in hits:
         memory = hit.memory
         where = [memories.place(memory)] * mem.identity.everything
+        where += [getattr(hit, "found_in", "")] * bounded
         when = memories.when(memory.at, mem.store.zone)
         rows.append([memory.short_id, f"{hit.score:.2f}", when, *where, memories.said(memory, hit.passage)])
         if explain:

@@ -1,9 +1,10 @@
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import typer
 
-from memlode.interfaces.cli import output
+from memlode.interfaces.cli import memories, output
 from memlode.interfaces.cli.opening import open_store
 from memlode.interfaces.cli.options import All, Json
 
@@ -20,6 +21,9 @@ def command(ctx: typer.Context, everything: All = False, as_json: Json = False) 
         output.show_json(status)
         return
     documents = status.pop("documents")
+    for name, value in (status.get("sync") or {}).items():
+        if value and name.startswith("last_"):
+            status["sync"][name] = memories.when(datetime.fromisoformat(value), mem.store.zone)
     names = {"pending": "pending vectors"}
     output.show_fields({names.get(n, n.replace("_", " ")): _readable(v) for n, v in status.items()})
     if documents:
