@@ -206,6 +206,30 @@ def test_an_edit_changes_only_what_was_edited_and_loses_nothing(site):
         assert mem.docs.read("plan.md").content == text + "c"
 
 
+def test_a_tag_with_a_comma_outlives_an_edit_of_the_others(site):
+    note = ada(site).remember("one", tags=["Lee, Ann", "old"])
+    form = {"content": "one", "tags": "Lee, Ann, new,er", "type": "semantic", "tier": "warm"}
+    Visitor(site).post(f"/memories/{note.id}/edit", version=1, **form)
+    assert ada(site).get(note.id).tags == ("Lee, Ann", "new", "er")
+
+
+def test_a_bounded_stores_page_reaches_what_only_the_hub_has(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("MEMLODE_SYNC_MAX_LOCAL_MEMORIES", "1")
+    monkeypatch.setenv("MEMLODE_SYNC_SEARCH_TIMEOUT", "30")
+    with (
+        fleet.opened(tmp_path / "laptop.db") as laptop,
+        TestClient(app := local.local_app(laptop)) as browser,
+    ):
+        dropped, kept = laptop.remember_many(["kiln one", "kiln two"])
+        laptop.sync(site.url, key=site.key())
+        link = local.link(app, "http://127.0.0.1")
+        base = link.partition("/enter")[0]
+        browser.get(link)
+        assert browser.get(f"{base}/search?q=kiln").text.count("from the hub") == 1
+        assert "Synced" in words(browser.get(f"{base}/memories/{kept.id}").text)
+        assert "kiln one" in browser.get(f"{base}/forget?id={dropped.id}").text
+
+
 def test_bulk_changes_are_all_or_nothing(site_on_each):
     mem, visitor = ada(site_on_each, session="s1"), Visitor(site_on_each)
     [turn] = mem.record([Turn("user", "we use tabs")])

@@ -1,6 +1,7 @@
 """One request to the page: who is asking, what they sent, and the ways to answer."""
 
 import hmac
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -63,8 +64,13 @@ class Visit:
             return like
         return typed.replace("\n", "\r\n") if 2 * like.count("\r\n") > like.count("\n") else typed
 
-    def tags(self, name: str) -> list[str]:
-        return [tag.strip() for tag in self[name].split(",") if tag.strip()]
+    def tags(self, name: str, like: Iterable[str] = ()) -> list[str]:
+        """Commas part them, except inside one of the original's that is still there."""
+        typed = f", {self[name].strip()},"
+        whole = [tag for tag in like if "," in tag and f", {tag}," in typed]
+        for tag in whole:
+            typed = typed.replace(f", {tag},", ",")
+        return whole + [tag.strip() for tag in typed.split(",") if tag.strip()]
 
     @property
     def key(self) -> Key:

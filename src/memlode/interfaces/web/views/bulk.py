@@ -58,7 +58,7 @@ def relabel(visit: Visit) -> Response:
 def _ids(visit: Visit) -> list[str]:
     if not (ids := visit.given.getlist("id")):
         raise InvalidInput("no memory is selected; go back and tick some")
-    return ids
+    return [visit.mem.get(id).id for id in ids]  # which brings back what a bounded store has dropped
 
 
 def _chosen(visit: Visit) -> list[Memory]:

@@ -63,7 +63,8 @@ def read(visit: Visit) -> Response:
     if memory.kind not in ("note", "turn"):  # a prompt's block doesn't say which an id is
         return RedirectResponse(visit.link(memory), 303)
     around = browsing.surroundings(visit.store, visit.key.user, [memory], _REACH).get(memory.id)
-    return visit.show("memory.html", memory=memory, around=around, **history(visit, memory))
+    synced = visit.mem.synced_at(memory.id)
+    return visit.show("memory.html", memory=memory, around=around, synced=synced, **history(visit, memory))
 
 
 @get("/memories/{id}/edit", needs="writing")
@@ -78,7 +79,7 @@ def save(visit: Visit) -> Response:
     opened = opened_version(visit, memory)
     # Only what was changed in the form is sent, so that the rest stays exactly as it is.
     typed: dict[str, Any] = {name: visit[name].strip() or None for name in _PLAIN_FIELDS}
-    typed |= {"content": visit.text("content", opened.content), "tags": visit.tags("tags")}
+    typed |= {"content": visit.text("content", opened.content), "tags": visit.tags("tags", opened.tags)}
     shown = _form_of(opened) | {"content": opened.content.replace("\r\n", "\n").replace("\n", "\r\n")}
     changed = {name: value for name, value in typed.items() if visit[name] != shown[name]}
     try:
