@@ -331,12 +331,19 @@ class Memlode:
         return import_path(self.store, self.identity, path, **options)
 
     def export(
-        self, path: str | os.PathLike[str], *, format: ExportFormat | None = None, overwrite: bool = False
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: ExportFormat | None = None,
+        overwrite: bool = False,
+        progress: Progress | None = None,
     ) -> int:
         """Write all that the user has to a private file, and return how many memories that is."""
         from memlode.features.transfer import export_file
 
-        return export_file(self.store, self.identity, path, format=format, overwrite=overwrite)
+        return export_file(
+            self.store, self.identity, path, format=format, overwrite=overwrite, progress=progress
+        )
 
     def backup(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Copy the whole store to one private file. It is safe while others write."""
