@@ -48,7 +48,7 @@ def load(mem, history):
 
 @contextmanager
 def stored(history, folder, **options):
-    """An open store that holds the history, and its labels. One that is already in the folder is used again."""
+    """An open store that holds the history, and its labels. One already in the folder is used again."""
     path = Path(folder) / f"{history['id']}.db"
     labelled = path.with_suffix(".json")
     if not labelled.exists():

@@ -1,8 +1,8 @@
-"""Both sides of the score: `context(prompt)` is empty for unrelated prompts, and keeps real questions' evidence.
+"""Both sides of the score: `context(prompt)` is silent when it should be, and keeps real evidence.
 
     python bench/silence.py DATA --stores FOLDER [--keywords] [--fit]
 
-Unrelated prompts are those in unrelated.txt, which a model wrote, and questions from a set on another subject:
+Unrelated prompts are those in unrelated.txt, which a model wrote, and questions on another subject:
 coding questions for a store of personal chats, and personal questions for a store of coding conversations.
 The project's own notes (tests/data/notes.tsv, model-labelled) stand for new, small stores.
 """
@@ -82,7 +82,7 @@ def report(trials):
 
 
 def fit(trials, weights):
-    """A logistic curve on which the best of a real question's hits is high, and of an unrelated prompt's low."""
+    """A logistic curve on which a real question's best hit is high, and an unrelated prompt's is low."""
     from scipy.optimize import minimize
 
     tables, groups = [], []

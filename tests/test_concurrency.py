@@ -192,6 +192,44 @@ for n in range(10**6):
     assert_sound(path)
 
 
+@pytest.mark.parametrize("seed", range(100 if LONG else 1))
+def test_kills_while_importing(path, tmp_path, seed):
+    texts = [f"record {number} of the file" for number in range(4_000)]
+    source = tmp_path / "notes.csv"
+    source.write_text("\n".join(["text", *texts]))
+    script = """
+import memlode.features.transfer
+mem = memlode.open(arguments[0], embedder=None)
+print("importing")
+mem.import_path(arguments[1])
+input()
+"""
+    killed(script, path, source, after=random.Random(seed).uniform(0, 0.4))
+    assert_sound(path)
+    with memlode.open(path, embedder=None) as mem:
+        before = mem.status().memories
+        report = mem.import_path(source)
+        assert (report.already, report.added) == (before, len(texts) - before)
+        assert sorted(contents(everything(mem, limit=1_000))) == sorted(texts)
+
+
+@pytest.mark.parametrize("seed", range(100 if LONG else 2))
+def test_kills_while_backing_up(path, tmp_path, seed):
+    script = """
+mem = memlode.open(arguments[0], embedder=None)
+for n in range(10**6):
+    mem.remember(f"fact {n}")
+    mem.backup(arguments[1], overwrite=True)
+    print(n)
+"""
+    copy = tmp_path / "copy.db"
+    last = killed(script, path, copy, after=random.Random(seed).uniform(0, 0.1))[-1]
+    for each in (path, copy):
+        with memlode.open(each, embedder=None) as mem:
+            assert f"fact {last}" in contents(mem.list())
+        assert_sound(each)
+
+
 def test_eight_processes_write_and_search_one_file(path):
     script = """
 import json, resource, time
