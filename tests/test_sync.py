@@ -14,6 +14,7 @@ from stores import Words, contents, everything, on_disk
 import memlode
 from memlode import Turn
 from memlode.features import backup, projects, rules
+from memlode.features.maintenance import count_in_scope
 from memlode.features.sync import hub as hub_module
 from memlode.features.sync import pushing
 from memlode.features.sync.rounds import Synced
@@ -521,6 +522,6 @@ def test_a_bounded_store_drops_the_coldest_and_oldest_that_the_hub_has(hub, a):
     assert a.search("cold") == []
     assert sync(a, hub, tier_lifetimes=True, hot_hours=1e-9, exclude=("private",)).dropped == 1
     assert (sorted(contents(a.list())), len(hub.list())) == (["cold", "new", "old"], 4)
-    assert a.forget_all(scope="workspace") == 5
+    assert count_in_scope(a.store, a.identity, "workspace") == a.forget_all(scope="workspace") == 5
     sync(a, hub)
     assert len(hub.list()) == 0

@@ -9,7 +9,7 @@ from memlode.model import values
 from memlode.model.identity import Identity, Scope
 from memlode.model.records import Progress
 from memlode.storage import account as accounts
-from memlode.storage import audit, postgres_audit, selection, sqlite_audit
+from memlode.storage import audit, links, postgres_audit, selection, sqlite_audit
 from memlode.storage.account import Account
 from memlode.storage.sqlite import SQLite
 
@@ -23,9 +23,8 @@ def count_in_scope(store: Store, caller: Identity, scope: Scope) -> int:
     """How many memories and documents `forget_all` would erase."""
     place = caller.place(values.choice("scope", scope, get_args(Scope)))
     with store.read(caller.user) as account:
-        return sum(
-            s.size for s in selection.without_expired(account, selection.shelves(account, [place], {}))
-        )
+        shelves = selection.without_expired(account, selection.shelves(account, [place], {}))
+        return sum(shelf.size for shelf in shelves) + len(links.dropped_from(account, place))
 
 
 def reindex(store: Store, *, vectors: bool = False, progress: Progress | None = None) -> int:
