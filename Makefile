@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 PIP := -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test lint format install-check constraints
+.PHONY: setup demo test lint format install-check constraints
+
+setup: $(INSTALLED)
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
 
 # Runs on PostgreSQL too: the server in MEMLODE_TEST_POSTGRES, or else a throwaway one from micromamba.
 test: $(INSTALLED)
+	$(BIN)/python -m compileall -q src  # the tests start hundreds of processes, which may not write bytecode
 	$(BIN)/pytest -n 2 -rfEs
 
 lint: $(INSTALLED)

@@ -39,7 +39,8 @@ def texts(mem):
 
 def merge(mem, source, target):
     merged = merge_workspaces(mem.store, mem.identity.user, source, target)
-    assert {finding.state for finding in doctor(mem.store)} == {"ok"}
+    # A note is only advice, such as to upgrade pgvector.
+    assert {finding.state for finding in doctor(mem.store)} <= {"ok", "note"}
     return merged
 
 
