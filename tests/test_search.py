@@ -134,6 +134,20 @@ def test_filters_apply_before_the_limit(url):
         assert len(mem.search("tea", limit=500)) == 500
 
 
+def test_a_large_store_gives_the_same_hits_with_its_query_embedded_aside(path, monkeypatch):
+    def written_meanwhile(texts):
+        if texts == ["late kettle"]:
+            mem.remember("the late kettle")
+        return hashed(texts)
+
+    with memlode.open(path, embedder=written_meanwhile, background=False) as mem:
+        mem.remember_many(f"tea kettle {number}" for number in range(300))
+        expected = mem.search("kettle 7")
+        monkeypatch.setattr("memlode.core.searching._WORTH_A_THREAD", 1)
+        assert mem.search("kettle 7") == expected
+        assert found(mem, "late kettle")[0] == "the late kettle"
+
+
 def test_a_long_memory_is_read_to_its_end_and_appears_once(hybrid):
     long = hybrid.remember(
         "The committee met and talked at length. " * 80 + "\n" + "My dog is a beagle. " * 9

@@ -34,6 +34,10 @@ class ModelChoice:
     def would_switch(self, recorded: Model | None) -> bool:
         return bool(self._leading and self._named and recorded and recorded.name != self._named.name)
 
+    def settled(self, recorded: Model | None) -> bool:
+        """Whether the store's model is this process's, and worked when last used."""
+        return bool(recorded) and not (self.error or self.would_switch(recorded))
+
     def embedder(self, recorded: Model | None) -> Embedder:
         if not self.enabled:
             raise EmbeddingError("the store was opened with no embedder")

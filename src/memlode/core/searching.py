@@ -1,7 +1,6 @@
 """Searching a store: the model's work first, outside any transaction, and then one consistent read."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -60,11 +59,14 @@ def _search_here(
             options.mode != "keyword" and query.topic and store.model.enabled
         )
         embed = partial(store.model.embed, [query.topic], account.model, query=True)
-        embedding = _started(embed) if by_meaning and index.passages.size >= _WORTH_A_THREAD else embed
+        aside = by_meaning and index.passages.size >= _WORTH_A_THREAD
+        embedding = store.start(embed) if aside else embed
         prepared = candidates.prepare(account, index, query, index.eligible(account, places, filters))
         if by_meaning and account.model:
             cache.codes(account)
 
+    if aside and account.pending and store.model.settled(account.model):
+        store.backlog.before_search(account)  # beside the query, and not after it
     embedded = _with_backlog(store, account, embedding, options) if by_meaning else None
     deeper = replace(options, limit=max(options.limit, rerank.DEPTH)) if options.rerank else options
     with store.caches.held(caller.user) as cache, store.read(caller.user) as account:
@@ -83,14 +85,6 @@ def _search_here(
     elif hits and options.rerank and vector is not None:
         hits = rerank.by_tokens(hits, query.topic, _local_model(store, account))
     return [hit for hit in hits[: options.limit] if hit.score >= options.min_score]
-
-
-def _started(work: Callable[[], Embedded]) -> Callable[[], Embedded]:
-    """Begin on another thread, and return a function that waits for the result."""
-    pool = ThreadPoolExecutor(1, "memlode-query")
-    future = pool.submit(work)
-    pool.shutdown(wait=False)
-    return future.result
 
 
 def _with_backlog(

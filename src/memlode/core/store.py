@@ -3,9 +3,11 @@
 import atexit
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, cached_property
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from memlode import config
@@ -15,10 +17,13 @@ from memlode.search.cache import Caches
 from memlode.storage.account import Account, reading, writing
 from memlode.storage.database import Database
 
+_T = TypeVar("_T")
+
 
 class Store:
     caches: Caches
     backlog: Backlog
+    _helpers: ThreadPoolExecutor
 
     def __init__(
         self, database: Database, model: ModelChoice, *, timezone: str | None, background: bool
@@ -45,13 +50,22 @@ class Store:
             yield account
         self.backlog.notice(account)
 
+    def start(self, work: Callable[[], _T]) -> Callable[[], _T]:
+        """Begin on another thread, and return a function that waits for the result."""
+        try:
+            return self._helpers.submit(work).result
+        except RuntimeError:  # the interpreter is exiting, so the caller does it
+            return work
+
     def close(self) -> None:
+        self._helpers.shutdown()
         self.backlog.stop()
         self.database.close()
         self.caches = Caches()
         _open_stores.discard(self)
 
     def _start_afresh(self) -> None:
+        self._helpers = ThreadPoolExecutor(thread_name_prefix="memlode-query")  # no thread until it has work
         self.caches = Caches()
         self.backlog = Backlog(self.database, self.model, background=self._background)
         _backlogs.add(self.backlog)

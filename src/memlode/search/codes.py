@@ -11,7 +11,7 @@ from memlode.storage.database import Numbers
 
 Floats = NDArray[np.float32]
 
-_BLOCK = 8_192  # rows at a time, so that the working arrays stay in the processor's cache
+_BLOCK = 65_536  # rows at a time, so that the working arrays stay in the processor's cache
 _SAMPLE = 32
 _UNKNOWN = 0.4  # taken for a row with no vector, so that it competes on its words
 _UNRELATED = 0.5
@@ -41,7 +41,7 @@ class Codes:
         numbers, codes = feed.codes_after(account, self._change)
         added = self.index.passages.size - self._columns.size
         self._columns.append(
-            bits=np.zeros((codes.shape[1], added), np.uint64),
+            bits=np.broadcast_to(np.uint64(0), (codes.shape[1], added)),
             embedded=np.zeros(added, bool),
             lot=_lots(self.index.passages["number"][self._columns.size :]),
         )
@@ -110,12 +110,10 @@ class Codes:
 
 def _differing(query: Floats, bits: NDArray[np.uint64], embedded: Mask) -> Floats:
     [code] = vectors.sign_codes(query[None])
-    counts = np.empty(bits.shape[1], np.uint16)
+    counts = np.zeros(bits.shape[1], np.uint16)
     for start in range(0, len(counts), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        np.add.reduce(
-            np.bitwise_count(bits[:, block] ^ code[:, None]), axis=0, dtype=np.uint16, out=counts[block]
-        )
+        for words, word in zip(bits[:, start : start + _BLOCK], code, strict=True):
+            counts[start : start + _BLOCK] += np.bitwise_count(words ^ word)
     shares: Floats = counts * np.float32(1 / len(query))
     shares[~embedded] = _UNKNOWN
     return shares

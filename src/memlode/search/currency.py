@@ -63,17 +63,14 @@ def _supersedes(newer: Statement, older: Statement, *, rival: Statement) -> bool
     missing = rival.terms - challenger.terms
     if not missing <= _terms(_STATES) or challenger.cosine < 0.6 * rival.cosine:
         return False
-    if _about_another(newer.text, older.text) or _about_another(older.text, newer.text):
-        return False
-    likeness = _likeness(newer, older)
+    likeness, gap = _likeness(newer, older), rival.cosine - challenger.cosine
     short = max(len(newer.text), len(older.text)) <= _SHORT
-    if short and likeness >= 0.24 and _tells_a_change(newer.text):
-        return True
-    if missing:
-        return False
-    gap = rival.cosine - challenger.cosine
     # Two short statements that both have the query's words can differ a lot by their one other word.
-    return (likeness >= 0.45 and gap <= 0.15) if short and rival.terms else (likeness >= 0.8 and gap <= 0.08)
+    least, widest = (0.45, 0.15) if short and rival.terms else (0.8, 0.08)
+    restated = not missing and likeness >= least and gap <= widest
+    if not (restated or (short and likeness >= 0.24 and _tells_a_change(newer.text))):
+        return False
+    return not (_about_another(newer.text, older.text) or _about_another(older.text, newer.text))
 
 
 def _about_another(text: str, own: str) -> bool:

@@ -10,7 +10,7 @@ from memlode.storage.account import Account
 from memlode.storage.database import Numbers
 from memlode.storage.vectors import code_words
 
-_SPAN = 1 << 19  # numbers for each read, so that no one value gets large
+_SPAN = 1 << 15  # numbers for each read, so that no one value gets large
 
 
 def facts_after(account: Account, number: int) -> NDArray[Any]:
@@ -63,17 +63,16 @@ def speakers_of(account: Account, memories: list[int]) -> list[str]:
     return [speaker for (speaker,) in account.sql.run(sql, account.owner, memories)]
 
 
-def _packed_after(account: Account, table: str, column: str, number: int) -> bytes:
+def _packed_after(account: Account, table: str, column: str, number: int) -> bytearray:
     sql = f"""SELECT CAST(string_agg({column}, '') AS BYTEA) FROM {table}
               WHERE owner = ? AND number > ? AND number <= ?"""
-    starts = range(max(number, account.numbers[0]), account.change, _SPAN)
-    return b"".join(
-        account.sql.run(sql, account.owner, start, min(start + _SPAN, account.change))[0][0] or b""
-        for start in starts
-    )
+    packed = bytearray()
+    for start in range(max(number, account.numbers[0]), account.change, _SPAN):
+        packed += account.sql.run(sql, account.owner, start, min(start + _SPAN, account.change))[0][0] or b""
+    return packed
 
 
-def _unpacked_codes(account: Account, packed: bytes) -> tuple[Numbers, NDArray[np.uint64]]:
+def _unpacked_codes(account: Account, packed: bytes | bytearray) -> tuple[Numbers, NDArray[np.uint64]]:
     words = code_words(account.model.dimensions if account.model else 0)
     table = np.frombuffer(packed, "<u8").reshape(-1, 1 + words)
     return table[:, 0].astype(np.int64), table[:, 1:]
