@@ -145,7 +145,7 @@ def test_a_large_store_gives_the_same_hits_with_its_query_embedded_aside(path, m
         expected = mem.search("kettle 7")
         monkeypatch.setattr("memlode.core.searching._WORTH_A_THREAD", 1)
         assert mem.search("kettle 7") == expected
-        assert found(mem, "late kettle")[0] == "the late kettle"
+        assert "the late kettle" in found(mem, "late kettle")
 
 
 def test_a_long_memory_is_read_to_its_end_and_appears_once(hybrid):

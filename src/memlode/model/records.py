@@ -103,7 +103,7 @@ class Turn:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hit:
-    """A search result. `score` is absolute, from 0 to 1, and comes from `evidence`; `signals` gave the rank."""
+    """A search result. `signals` gave its rank, and `evidence` its absolute `score`, from 0 to 1."""
 
     memory: Memory
     passage: str  # the part that matched best

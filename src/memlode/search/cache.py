@@ -48,7 +48,7 @@ class Caches:
 
     @contextmanager
     def held(self, user: str) -> Iterator[Cache]:
-        """The user's cache, for this thread alone. Begin the transaction inside, so that time never runs back."""
+        """The user's cache, for this thread alone. Begin transactions inside, so time never runs back."""
         with self._lock:
             if (cache := self._by_user.pop(user, None)) is None:
                 cache = Cache()

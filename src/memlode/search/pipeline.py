@@ -18,6 +18,7 @@ from memlode.storage import lookup
 from memlode.storage.account import Account
 
 _VECTOR_POOL = 300
+_ROWS_TO_A_CANDIDATE = 400  # in a larger store, more rows have nearly the same signs
 _NEAR = 100
 
 
@@ -70,10 +71,9 @@ def _candidates(search: Search, options: Options) -> Rows:
     if (meaning := search.meaning) and meaning.near is not None:
         pools.append(meaning.near)
     elif meaning:
+        pool = max(_VECTOR_POOL, len(search.eligible) // _ROWS_TO_A_CANDIDATE)
         usable = search.eligible & meaning.codes.embedded
-        pools.append(
-            best(np.where(usable, -meaning.codes.differing_share(meaning.vector), -np.inf), _VECTOR_POOL)
-        )
+        pools.append(best(np.where(usable, -meaning.codes.differing_share(meaning.vector), -np.inf), pool))
     if options.mode == "rrf":
         totals = search.matches.totals(len(search.eligible))
         pools.append(best(np.where(totals > 0, totals, -np.inf), candidates.POOL))
