@@ -25,8 +25,9 @@ def measure(path, folder, options):
                 recall = histories.turn_recall(question, [labels[hit.id] for hit in hits])
                 figures["turn"].append(recall)
                 figures["category " + question["category"]].append(recall)
-                hundred = [labels[hit.id] for hit in mem.search(question["text"], limit=100, **asked)]
-                figures["session"].append(histories.all_sessions(question, hundred))
+                if histories.all_sessions in histories.metrics(histories.name_of(path)).values():
+                    hundred = [labels[hit.id] for hit in mem.search(question["text"], limit=100, **asked)]
+                    figures["session"].append(histories.all_sessions(question, hundred))
     return figures
 
 
@@ -49,8 +50,8 @@ def main():
             print(
                 f"{histories.name_of(path):16} {len(figures['turn']):4} questions"
                 f"  turn recall@10 {statistics.mean(figures['turn']):.3f}"
-                f"  session all@5 {statistics.mean(figures['session']):.3f}"
                 f"  median search {statistics.median(figures['ms']):.1f} ms",
+                f" session all@5 {statistics.mean(figures['session']):.3f}" if figures["session"] else "",
                 flush=True,
             )
             for name in sorted(
