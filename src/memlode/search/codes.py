@@ -13,7 +13,7 @@ Floats = NDArray[np.float32]
 
 _BLOCK = 65_536  # rows at a time, so that the working arrays stay in the processor's cache
 _SAMPLE = 32
-_UNKNOWN = 0.4  # taken for a row with no vector, so that it competes on its words
+_BENEFIT = 0.1  # a row with no vector is taken to be this much nearer than most, so it competes on its words
 _UNRELATED = 0.5
 _DEEPEST = 1_000  # the most that an index of vectors returns
 
@@ -115,7 +115,8 @@ def _differing(query: Floats, bits: NDArray[np.uint64], embedded: Mask) -> Float
         for words, word in zip(bits[:, start : start + _BLOCK], code, strict=True):
             counts[start : start + _BLOCK] += np.bitwise_count(words ^ word)
     shares: Floats = counts * np.float32(1 / len(query))
-    shares[~embedded] = _UNKNOWN
+    if embedded.any() and not embedded.all():
+        shares[~embedded] = shares.mean(where=embedded) - _BENEFIT
     return shares
 
 

@@ -6,9 +6,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
+from threading import Thread
 from typing import IO
 
 from memlode.embedding.base import one_line
@@ -26,17 +28,15 @@ def run(role: str, command: Sequence[str], text: str, timeout: float) -> str:
         stdin.write(text.encode())
         stdin.seek(0)
         arguments = [os.path.expanduser(command[0]), *command[1:]]  # noqa: PTH111 (Path would drop a ./)
+        starting: Future[subprocess.Popen[bytes]] = Future()
         try:
-            process = subprocess.Popen(
-                arguments, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
-            )
-        except OSError as error:
-            raise Failure(f"{role} could not start ({error.strerror})", command[0]) from None
-        try:
-            _wait(role, process, timeout, stdout, stderr)
+            # On a thread, because a signal inside Popen would leave a process that nobody knows of.
+            Thread(target=_start, args=(starting, role, arguments, stdin, stdout, stderr)).start()
+            _wait(role, process := starting.result(), timeout, stdout, stderr)
         except BaseException:
-            _kill(process.pid)
-            process.wait()
+            if not (starting.cancel() or starting.exception()):
+                _kill(starting.result().pid)
+                starting.result().wait()
             raise
         if process.returncode:
             complaint = redact(_read(stderr) or _read(stdout))[0].strip()[-200:]
@@ -44,6 +44,21 @@ def run(role: str, command: Sequence[str], text: str, timeout: float) -> str:
                 f"{role} exited with status {process.returncode}", complaint and one_line(complaint)
             )
         return _read(stdout)
+
+
+def _start(
+    starting: Future[subprocess.Popen[bytes]], role: str, arguments: list[str], *streams: IO[bytes]
+) -> None:
+    stdin, stdout, stderr = streams
+    if not starting.set_running_or_notify_cancel():
+        return
+    try:
+        starting.set_result(
+            subprocess.Popen(arguments, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True)
+        )
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        starting.set_exception(Failure(f"{role} could not start ({cause})", arguments[0]))
 
 
 def _wait(role: str, process: subprocess.Popen[bytes], timeout: float, *outputs: IO[bytes]) -> None:
