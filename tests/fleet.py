@@ -43,4 +43,4 @@ def conflicts(mem):
 
 
 def words_in(versions):
-    return {word for each in versions for word in re.findall(r"w\d+x", each.content)}
+    return {word for each in versions for word in re.findall(r"w\d+x\d+", each.content)}

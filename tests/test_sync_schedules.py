@@ -7,6 +7,7 @@ import os
 import random
 import shutil
 import uuid
+import zlib
 from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -85,7 +86,7 @@ class World:
 
     def word(self):
         self.written += 1
-        return f"w{self.written}x"
+        return f"w{self.written}x{zlib.crc32(b'%d' % self.written):010}"  # too long for chance to spell
 
     def wrote(self, word, saved):
         self.acknowledged[word] = saved.id
@@ -304,9 +305,10 @@ def test_all_converge_and_nothing_is_lost_or_returns(seed, tmp_path, empty, monk
             world.step()
         world.settle()
         banned = world.check()
+        for path in world.paths if LONG or seed % 8 == 0 else ():
+            stored = on_disk(path)
+            assert [word for word in banned if word.encode() in stored] == [], path
         if seed % 8 == 0:
-            files = b"".join(map(on_disk, world.paths))
-            assert [word for word in banned if word.encode() in files] == []
             assert [
                 each for mem in world.mems for each in mem.doctor() if each.state not in ("ok", "note")
             ] == []
