@@ -11,12 +11,10 @@ from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, overload
 
-from memlode import config, embedding
+from memlode import config
 from memlode.core import drafts, pause, reading, searching, upkeep, writing
 from memlode.core.model import ModelChoice
 from memlode.core.store import Store
-from memlode.embedding import EmbedderSpec
-from memlode.features import briefing, recall, status
 from memlode.features.sync import companion, login
 from memlode.model import values
 from memlode.model.errors import InvalidInput
@@ -29,10 +27,12 @@ from memlode.storage import changes, lineage, links
 from memlode.storage.database import connect
 
 if TYPE_CHECKING:
+    from memlode.embedding import Embedder, EmbedderSpec
     from memlode.features.capture import Captured, CaptureOptions
     from memlode.features.doctor import Finding
     from memlode.features.documents import Documents
     from memlode.features.heartbeat import Heartbeat
+    from memlode.features.status import Status
     from memlode.features.sync.rounds import Synced
     from memlode.features.sync.status import SyncStatus
     from memlode.features.transfer import ExportFormat, Imported, ImportOptions
@@ -106,7 +106,7 @@ def open(
     if embedder is ... and settings.embedder:
         embedder = settings.embedder
     enabled = embedder not in (None, "none")
-    named = embedding.resolve(embedder) if enabled and embedder is not None and embedder is not ... else None
+    named = _resolved(embedder) if enabled and embedder is not None and embedder is not ... else None
     if timezone := timezone or settings.timezone:
         config.time_zone(timezone)  # so that a wrong name is refused now
     database = connect(location)
@@ -115,6 +115,12 @@ def open(
     if login.path(store, caller.user).exists():
         companion.of(store)
     return Memlode(store, caller, owns_store=True)
+
+
+def _resolved(spec: EmbedderSpec) -> Embedder:
+    from memlode.embedding import resolve
+
+    return resolve(spec)
 
 
 def _remote(
@@ -297,6 +303,8 @@ class Memlode:
 
         With no prompt it is for the start of a session. With one, it holds only what bears on it.
         """
+        from memlode.features import briefing, recall
+
         if budget is None:
             budget = briefing.BUDGET if prompt is None else recall.BUDGET
         values.integer("budget", budget, 0)
@@ -304,8 +312,10 @@ class Memlode:
             return briefing.briefing(self.store, self.identity, budget, self._moment(now))
         return recall.recall(self.store, self.identity, prompt, budget=budget, now=self._moment(now)).block
 
-    def status(self) -> status.Status:
-        return status.status(self.store, self.identity)
+    def status(self) -> Status:
+        from memlode.features.status import status
+
+        return status(self.store, self.identity)
 
     def pause(self) -> None:
         """Stop all saving for this user, in every process, until `resume`."""

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
-from memlode.core.searching import search
 from memlode.core.store import Store
 from memlode.features import block
 from memlode.features.documents.templates import TEMPLATES
@@ -38,6 +37,8 @@ def recall(
     now: datetime | None = None,
     skip: Callable[[Hit], bool] | None = None,
 ) -> Recalled:
+    from memlode.core.searching import search  # late, as it brings NumPy to every hook
+
     found = search(
         store, caller, prompt, Options(limit=3 * LIMIT if skip else LIMIT + len(TEMPLATES)), {}, now
     )

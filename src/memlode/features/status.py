@@ -27,7 +27,7 @@ class Status(Counts):
 
 
 def status(store: Store, caller: Identity) -> Status:
-    from memlode.features.sync.status import summary  # late, as every hook imports this module
+    from memlode.features.sync.status import summary  # late, as the thin client imports this module
 
     with store.read(caller.user) as account:
         indexed = documents.indexed(account, caller.visible_places())
