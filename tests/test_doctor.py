@@ -54,7 +54,7 @@ def test_a_sound_store_has_no_fault(filled):
         ("keywords", "UPDATE postings_data SET block = zeroblob(length(block)) WHERE id > 10"),
         ("keywords", "DELETE FROM postings_data WHERE id > 10"),
         ("passages", f"DELETE FROM passages WHERE number = {FIRST}"),
-        ("passages", f"UPDATE passages SET terms = 'wrong' WHERE number = {FIRST}"),
+        ("passages", f"UPDATE passages SET checksum = checksum + 1 WHERE number = {FIRST}"),
         ("passages", f"UPDATE passages SET facts = x'00' WHERE number = {FIRST}"),
         ("passages", "UPDATE passages SET text = 'wrong' WHERE text IS NOT NULL"),
         ("passages", f"UPDATE passages SET memory = 999 WHERE number = {FIRST}"),

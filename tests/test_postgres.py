@@ -168,8 +168,10 @@ def test_a_read_sees_one_moment(mem):
 def test_a_term_is_never_syntax(url, terms):
     with closing(connect(url)) as database, database.write() as sql:
         sql.run("DELETE FROM postings")
-        sql.index_terms(1, list(enumerate(terms)))
-        sql.index_terms(11, list(enumerate(terms, 100)))
+        listings = [(number, [term]) for number, term in enumerate(terms)]
+        sql.index_terms(1, listings)
+        sql.index_terms(11, [(number + 100, listed) for number, listed in listings])
+        assert sorted(sql.indexed_terms(1, list(range(200)))) == listings
         assert [found.tolist() for found in sql.postings(1, list(terms))] == [[n] for n in range(len(terms))]
 
 
@@ -276,7 +278,7 @@ def test_doctor_finds_and_repairs(url, raw, check, damage):
 
 def test_a_failed_statement_undoes_its_write_and_quotes_no_row(mem, raw):
     mem.remember("kept")
-    raw.execute("ALTER TABLE passages ADD CHECK (terms !~ 'zebra')")
+    raw.execute("ALTER TABLE postings ADD CHECK (lexemes::text !~ 'zebra')")
     with pytest.raises(memlode.StoreError, match="check constraint") as caught:
         mem.remember("zebra")
     assert "zebra" not in str(caught.value)

@@ -53,8 +53,7 @@ def restore(
         with staged.write() as sql:
             count = audit.memory_count(sql)
             audit.renew_epoch(sql)
-        if not sqlite_audit.postings_agree(staged):
-            sqlite_audit.rebuild_postings(staged)
+        sqlite_audit.rebuild_postings(staged)
         if confirm:
             confirm(count)
         present, damaged = _open_present(location, target)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from memlode.model.identity import Place
 from memlode.search.columns import Columns
-from memlode.storage import facts, feed, selection
+from memlode.storage import facts, feed, selection, terms
 from memlode.storage.account import Account
 from memlode.storage.encoding import micros, place_of
 from memlode.storage.selection import Filters
@@ -68,21 +68,21 @@ class Index:
         new = np.arange(first_new, self.passages.size)
         self._link(np.concatenate([erased, new]))
         self._name_speakers(account, new)
-        self._extend_postings(account, len(new))
+        self._extend_postings(account, new)
         self.change = account.change
 
     def rows(self, numbers: Any) -> Rows:
         rows: Rows = np.searchsorted(self.passages["number"], numbers)
         return rows
 
-    def postings(self, account: Account, terms: Sequence[str]) -> list[NDArray[np.int32]]:
+    def postings(self, account: Account, wanted: Sequence[str]) -> list[NDArray[np.int32]]:
         """For each term, the rows that have it, erased ones included."""
         if len(self._postings) > _MAX_TERMS:
             self._postings.clear()
-        missing = [term for term in terms if term not in self._postings]
+        missing = [term for term in wanted if term not in self._postings]
         for term, numbers in zip(missing, account.sql.postings(account.owner, missing), strict=True):
             self._postings[term] = self.rows(numbers).astype(np.int32)
-        return [self._postings[term] for term in terms]
+        return [self._postings[term] for term in wanted]
 
     def eligible(self, account: Account, places: Sequence[Place] | None, filters: Filters) -> Mask:
         """Which rows are live, in one of the places, and pass the filters."""
@@ -177,15 +177,14 @@ class Index:
             for name in feed.speakers_of(account, self.passages["memory"][new[unnamed]].tolist()):
                 self.speakers[facts.speaker_code(name)] = name
 
-    def _extend_postings(self, account: Account, added: int) -> None:
-        if added > _MAX_PATCH:
+    def _extend_postings(self, account: Account, new: Rows) -> None:
+        if len(new) > _MAX_PATCH:
             self._postings.clear()
-        if not (added and self._postings):
+        if not (len(new) and self._postings):
             return
         additions: dict[str, list[int]] = {}
-        for row, (_, terms) in enumerate(feed.terms_after(account, self.change), self.passages.size - added):
-            for term in terms.split(" "):
-                if term in self._postings:
-                    additions.setdefault(term, []).append(row)
-        for term, rows in additions.items():
-            self._postings[term] = np.concatenate([self._postings[term], rows], dtype=np.int32)
+        for number, listed in terms.of_passages(account, self.passages["number"][new].tolist()):
+            for term in self._postings.keys() & listed:
+                additions.setdefault(term, []).append(number)
+        for term, numbers in additions.items():
+            self._postings[term] = np.concatenate([self._postings[term], self.rows(numbers)], dtype=np.int32)

@@ -64,6 +64,11 @@ def users(sql: Connection) -> list[str]:
     return [name for (name,) in sql.run("SELECT name FROM users ORDER BY owner")]
 
 
+def everyone(database: Database, sql: Connection) -> list[Account]:
+    """Every user's account, to read in the caller's transaction."""
+    return [account for user in users(sql) if (account := _find(database, sql, user, lock=False))]
+
+
 def _find(database: Database, sql: Connection, user: str, *, lock: bool) -> Account | None:
     known = _owners.setdefault(database, {})
     if user in known and (account := _read(sql, user, known[user], lock=lock)):

@@ -4,7 +4,7 @@ Each `*_faults` function counts what is wrong, by description. A count of zero i
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from memlode.storage import changes, encoding, lookup, migrations, passages, vectors
 from memlode.storage.account import Account
@@ -32,8 +32,16 @@ def memory_count(sql: Connection) -> int:
 
 def memory_numbers(account: Account) -> list[list[int]]:
     """All of the account's memories, in batches."""
-    numbers = sorted(_numbers(account, "memories"))
-    return [numbers[start : start + _BATCH] for start in range(0, len(numbers), _BATCH)]
+    return batches(_numbers(account, "memories"))
+
+
+def passage_numbers(account: Account) -> list[list[int]]:
+    return batches(_numbers(account, "passages"))
+
+
+def batches(numbers: Iterable[int]) -> list[list[int]]:
+    ordered = sorted(numbers)
+    return [ordered[start : start + _BATCH] for start in range(0, len(ordered), _BATCH)]
 
 
 def renew_epoch(sql: Connection) -> None:
@@ -100,7 +108,7 @@ def recount(account: Account) -> None:
 
 
 def drop_orphans(account: Account) -> None:
-    passages.remove(account, _orphans(account, "passages"))
+    passages.delete(account, "memory", _orphans(account, "passages"), {})
     for table, (column, _) in _PARENTS.items():
         orphans = _orphans(account, table)
         account.sql.run(f"DELETE FROM {table} WHERE owner = ? AND {column} = ANY(?)", account.owner, orphans)
@@ -132,7 +140,7 @@ def rederive(account: Account, numbers: list[int]) -> None:
     pieces = [(stored, chunk) for stored in memories.values() for chunk in passages.chunks_of(stored.memory)]
     new = passages.insert(account, pieces)
     vectors.inherit(account, {n: donors.get(chunk.text) for n, (_, chunk) in zip(new, pieces, strict=True)})
-    passages.delete(account, "number", [row.number for row in old])
+    passages.delete(account, "number", [row.number for row in old], dict(memories.values()))
 
 
 def _memories(account: Account) -> Iterator[list[Stored]]:
@@ -166,7 +174,7 @@ def _trusted(memories: dict[int, Stored], row: Passage) -> bool:
     """A passage that is a whole memory keeps no text, so only its terms show that the text is the same."""
     stored = memories[row.memory]
     return row.text is not None or any(
-        passages.derive(row.owner, row.number, stored, chunk).terms == row.terms
+        passages.derive(row.owner, row.number, stored, chunk)[0].checksum == row.checksum
         for chunk in passages.chunks_of(stored.memory)
     )
 
@@ -202,9 +210,7 @@ def _true_counters(account: Account) -> tuple[int, int, int]:
 def _bad_vectors(account: Account) -> set[int]:
     having, coded = _numbers(account, "vectors"), _numbers(account, "codes")
     bad = (having ^ coded) | (having & _numbers(account, "pending"))
-    both = sorted(having & coded)
-    for start in range(0, len(both), _BATCH):
-        batch = both[start : start + _BATCH]
+    for batch in batches(having & coded):
         numbers, found = vectors.fetch(account, batch)
         sql = "SELECT number, code FROM codes WHERE owner = ? AND number = ANY(?)"
         codes: dict[int, bytes] = dict(account.sql.run(sql, account.owner, batch))

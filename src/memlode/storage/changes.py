@@ -51,7 +51,7 @@ def rewrite(account: Account, before: Stored, memory: Memory) -> Stored:
 def erase(account: Account, memories: Sequence[Stored], reason: Reason) -> None:
     """Delete memories with their history, terms and vectors, and leave tombstones."""
     numbers = [stored.number for stored in memories]
-    passages.remove(account, numbers)
+    passages.delete(account, "memory", numbers, dict(memories))
     _unfile(account, memories)
     for table in ("versions", "conflicts", "receipts"):
         account.sql.run(f"DELETE FROM {table} WHERE owner = ? AND memory = ANY(?)", account.owner, numbers)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from memlode.model.errors import StoreError
 
 Row = tuple[Any, ...]
+Listing = tuple[int, Sequence[str]]  # a passage's number and its terms
 Numbers = NDArray[np.int64]
 Quantised = NDArray[np.int8]
 
@@ -39,10 +40,13 @@ class Connection(Protocol):
     def script(self, sql: str) -> None:
         """Run statements that define tables."""
 
-    def index_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
-        """Make new passages, each a number and its terms, findable by `postings`."""
+    def index_terms(self, owner: int, passages: Sequence[Listing]) -> None:
+        """Make new passages findable by `postings`."""
 
-    def unindex_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None: ...
+    def unindex_terms(self, owner: int, passages: Sequence[Listing]) -> None: ...
+
+    def indexed_terms(self, owner: int, numbers: list[int]) -> list[Listing]:
+        """The terms that the index has for these passages. It may have to read the whole index."""
 
     def postings(self, owner: int, terms: Sequence[str]) -> list[Numbers]:
         """For each term, the numbers of the passages that have it, ascending."""

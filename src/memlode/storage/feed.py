@@ -31,11 +31,6 @@ def codes_of(account: Account, numbers: list[int]) -> tuple[Numbers, NDArray[np.
     )
 
 
-def terms_after(account: Account, number: int) -> list[tuple[int, str]]:
-    sql = "SELECT number, terms FROM passages WHERE owner = ? AND number > ? AND number <= ? ORDER BY number"
-    return account.sql.run(sql, account.owner, number, account.change)
-
-
 def pending(account: Account) -> list[int]:
     sql = "SELECT number FROM pending WHERE owner = ? AND number >= ? AND number < ?"
     return [number for (number,) in account.sql.run(sql, account.owner, *account.numbers)]

@@ -1,17 +1,16 @@
 """Passages: the searchable pieces of each memory, kept in step with it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from memlode.model.records import Memory
-from memlode.storage import facts, vectors
+from memlode.storage import facts, terms, vectors
 from memlode.storage.account import Account
 from memlode.storage.encoding import Stored
 from memlode.text.chunks import Chunk, chunks
 from memlode.text.markdown import markdown_chunks, rechunk
-from memlode.text.terms import analyse
 from memlode.text.traits import traits
 
 
@@ -24,7 +23,7 @@ class Passage(NamedTuple):
     facts: bytes
     first_line: int
     last_line: int
-    terms: str
+    checksum: int
     text: str | None
 
 
@@ -34,18 +33,19 @@ def chunks_of(memory: Memory) -> list[Chunk]:
     return markdown_chunks(memory.content) if memory.kind == "document" else chunks(memory.content)
 
 
-def derive(owner: int, number: int, stored: Stored, chunk: Chunk) -> Passage:
+def derive(owner: int, number: int, stored: Stored, chunk: Chunk) -> tuple[Passage, list[str]]:
+    """The chunk's row, and its terms."""
     memory = stored.memory
-    found = analyse(f"{chunk.text} {_keywords(memory)}")
+    found = terms.analysed(memory, chunk.text)
+    listed = terms.distinct(found)
     packed = facts.pack(number, stored.number, facts.inherited(memory), traits(chunk.text, found))
-    terms = " ".join(dict.fromkeys(found.strong + found.weak))
-    text = None if chunk.text == memory.content else chunk.text
-    return Passage(owner, number, stored.number, packed, chunk.first_line, chunk.last_line, terms, text)
+    lines, text = (chunk.first_line, chunk.last_line), None if chunk.text == memory.content else chunk.text
+    return Passage(owner, number, stored.number, packed, *lines, terms.checksum(listed), text), listed
 
 
 def matches(row: Passage, stored: Stored, chunk: Chunk) -> bool:
     """Is this the passage that the chunk gives? In a document, it keeps the time at which it was written."""
-    right = derive(row.owner, row.number, stored, chunk)._replace(text=row.text)
+    right = derive(row.owner, row.number, stored, chunk)[0]._replace(text=row.text)
     if stored.memory.kind == "document" and len(row.facts) == len(right.facts):
         held = np.frombuffer(row.facts, facts.DTYPE).copy()
         held["at"] = facts.inherited(stored.memory).at
@@ -90,11 +90,7 @@ def revise(account: Account, before: Memory, after: Stored) -> None:
     )
     numbers = insert(account, [(after, chunk) for chunk in fresh])
     vectors.inherit(account, {n: donors.get(chunk.text) for n, chunk in zip(numbers, fresh, strict=True)})
-    delete(account, "number", [row[0] for rows in old.values() for row in rows])
-
-
-def remove(account: Account, memory_numbers: list[int]) -> None:
-    delete(account, "memory", memory_numbers)
+    delete(account, "number", [row[0] for rows in old.values() for row in rows], {after.number: before})
 
 
 def _shared(memory: Memory) -> object:
@@ -102,27 +98,23 @@ def _shared(memory: Memory) -> object:
     if memory.kind not in facts.KINDS:
         return None
     inherited = facts.inherited(memory)
-    return inherited._replace(at=0) if memory.kind == "document" else inherited, _keywords(memory)
-
-
-def _keywords(memory: Memory) -> str:
-    """What is searchable beside the text."""
-    return " ".join([memory.key or "", memory.summary or "", *memory.tags, *memory.entities])
+    return inherited._replace(at=0) if memory.kind == "document" else inherited, terms.keywords(memory)
 
 
 def insert(account: Account, pieces: Sequence[tuple[Stored, Chunk]]) -> list[int]:
-    rows = [derive(account.owner, account.next_number(), stored, chunk) for stored, chunk in pieces]
-    account.sql.run_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    account.sql.index_terms(account.owner, [(row.number, row.terms) for row in rows])
-    account.passages += len(rows)
-    return [row.number for row in rows]
+    derived = [derive(account.owner, account.next_number(), stored, chunk) for stored, chunk in pieces]
+    account.sql.run_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [row for row, _ in derived])
+    account.sql.index_terms(account.owner, [(row.number, listed) for row, listed in derived])
+    account.passages += len(derived)
+    return [row.number for row, _ in derived]
 
 
-def delete(account: Account, column: str, numbers: list[int]) -> None:
+def delete(account: Account, column: str, numbers: list[int], memories: Mapping[int, Memory]) -> None:
+    """Delete passages by their number or their memory's. `memories` are those that they came from."""
     deleted = account.sql.run(
-        f"DELETE FROM passages WHERE owner = ? AND {column} = ANY(?) RETURNING number, terms",
+        f"DELETE FROM passages WHERE owner = ? AND {column} = ANY(?) RETURNING number, memory, text, checksum",
         *(account.owner, numbers),
     )
-    account.sql.unindex_terms(account.owner, sorted(deleted))
+    terms.unindex(account, deleted, memories)
     account.passages -= len(deleted)
-    vectors.remove(account, [number for number, _ in deleted])
+    vectors.remove(account, [number for number, *_ in deleted])

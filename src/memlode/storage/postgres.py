@@ -8,7 +8,7 @@ from psycopg import errors
 
 from memlode.model.errors import StoreError
 from memlode.storage import migrations, postgres_graphs
-from memlode.storage.database import Model, Numbers, Quantised
+from memlode.storage.database import Listing, Model, Numbers, Quantised
 from memlode.storage.postgres_pool import Pool, Raw, address, reason
 from memlode.storage.postgres_transaction import Transaction
 
@@ -41,14 +41,21 @@ class PostgresConnection(Transaction):
         super().__init__(pool, begin)
         self._graphs = graphs
 
-    def index_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
+    def index_terms(self, owner: int, passages: Sequence[Listing]) -> None:
         self.run_many(
             "INSERT INTO postings VALUES (?, ?, ?)",
             [(owner, number, _tsvector(owner, terms)) for number, terms in passages],
         )
 
-    def unindex_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
+    def unindex_terms(self, owner: int, passages: Sequence[Listing]) -> None:
         self.run("DELETE FROM postings WHERE owner = ? AND number = ANY(?)", owner, [n for n, _ in passages])
+
+    def indexed_terms(self, owner: int, numbers: list[int]) -> list[Listing]:
+        sql = "SELECT number, tsvector_to_array(lexemes) FROM postings WHERE owner = ? AND number = ANY(?)"
+        return [
+            (number, [lexeme.removeprefix(f"{owner}:") for lexeme in lexemes])
+            for number, lexemes in self.run(sql, owner, numbers)
+        ]
 
     def postings(self, owner: int, terms: Sequence[str]) -> list[Numbers]:
         rows = self.run(_POSTINGS, owner, [f"{owner}:{term}" for term in terms]) if terms else []
@@ -78,8 +85,8 @@ class PostgresConnection(Transaction):
         return np.array([number for (number,) in rows], np.int64)
 
 
-def _tsvector(owner: int, terms: str) -> str:
-    escaped = terms.replace("\\", "\\\\").replace("'", "''")
+def _tsvector(owner: int, terms: Sequence[str]) -> str:
+    escaped = " ".join(terms).replace("\\", "\\\\").replace("'", "''")
     return " ".join(f"'{owner}:{term}'" for term in escaped.split(" ") if term)
 
 

@@ -1,17 +1,10 @@
 """The checks and repairs that only PostgreSQL needs."""
 
+from memlode.storage import audit, terms
 from memlode.storage.account import Account, reading, users, writing
 from memlode.storage.database import Database
 
 _SAFE_PGVECTOR = (0, 8, 4)
-# The passages whose row of `postings` is missing or wrong, and the rows of no passage.
-_MISLISTED = """
-    SELECT number
-    FROM (SELECT number, lexemes FROM postings WHERE owner = ? AND number >= ? AND number < ?) listed
-    FULL JOIN (SELECT number, owner, terms FROM passages WHERE owner = ?) p USING (number)
-    WHERE terms IS NULL OR lexemes IS DISTINCT FROM
-        array_to_tsvector(ARRAY(SELECT owner || ':' || term FROM unnest(string_to_array(terms, ' ')) term))
-"""
 
 
 def risks(database: Database) -> list[str]:
@@ -40,10 +33,9 @@ def postings_agree(database: Database) -> bool:
 def rebuild_postings(database: Database) -> None:
     for user in _users(database):
         with writing(database, user) as account:
-            numbers = _mislisted(account)
-            account.sql.unindex_terms(account.owner, [(number, "") for number in numbers])
-            sql = "SELECT number, terms FROM passages WHERE owner = ? AND number = ANY(?)"
-            account.sql.index_terms(account.owner, account.sql.run(sql, account.owner, numbers))
+            for batch in audit.batches(_mislisted(account)):
+                account.sql.unindex_terms(account.owner, [(number, ()) for number in batch])
+                account.sql.index_terms(account.owner, terms.of_passages(account, batch))
 
 
 def _users(database: Database) -> list[str]:
@@ -51,6 +43,13 @@ def _users(database: Database) -> list[str]:
         return users(sql)
 
 
-def _mislisted(account: Account) -> list[int]:
-    rows = account.sql.run(_MISLISTED, account.owner, *account.numbers, account.owner)
-    return [number for (number,) in rows]
+def _mislisted(account: Account) -> set[int]:
+    """The passages whose row of `postings` is missing or wrong, and the rows of no passage."""
+    expected = set(account.sql.run("SELECT number, checksum FROM passages WHERE owner = ?", account.owner))
+    sql = "SELECT number FROM postings WHERE owner = ? AND number >= ? AND number < ?"
+    listed = {
+        (number, terms.checksum(found))
+        for batch in audit.batches(each for (each,) in account.sql.run(sql, account.owner, *account.numbers))
+        for number, found in account.sql.indexed_terms(account.owner, batch)
+    }
+    return {number for number, _ in expected ^ listed}

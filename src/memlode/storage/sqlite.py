@@ -17,7 +17,7 @@ import numpy as np
 
 from memlode.model.errors import InvalidInput, StoreError
 from memlode.storage import migrations
-from memlode.storage.database import LOCK_TIMEOUT, OWNER_SHIFT, Model, Numbers, Quantised, Row
+from memlode.storage.database import LOCK_TIMEOUT, OWNER_SHIFT, Listing, Model, Numbers, Quantised, Row
 
 APPLICATION_ID = int.from_bytes(b"Mlod")
 _LOG_STEP = 12_000_000  # bytes that the log may grow between attempts to empty it
@@ -76,14 +76,20 @@ class SQLiteConnection:
     def script(self, sql: str) -> None:
         self.run(sql)
 
-    def index_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
-        self.run_many("INSERT INTO postings (rowid, terms) VALUES (?, ?)", passages)
+    def index_terms(self, owner: int, passages: Sequence[Listing]) -> None:
+        self.run_many("INSERT INTO postings (rowid, terms) VALUES (?, ?)", _joined(passages))
 
-    def unindex_terms(self, owner: int, passages: Sequence[tuple[int, str]]) -> None:
+    def unindex_terms(self, owner: int, passages: Sequence[Listing]) -> None:
         if passages and not self.rewrite_due and (len(passages) >= _MANY or self._names_a_page(passages)):
             self.rewrite_due = True
             self.run("INSERT INTO postings (postings, rank) VALUES ('secure-delete', 0)")
-        self.run_many("INSERT INTO postings (postings, rowid, terms) VALUES ('delete', ?, ?)", passages)
+        self.run_many(
+            "INSERT INTO postings (postings, rowid, terms) VALUES ('delete', ?, ?)", _joined(passages)
+        )
+
+    def indexed_terms(self, owner: int, numbers: list[int]) -> list[Listing]:
+        sql = "SELECT doc, group_concat(term, ' ') FROM occurrences WHERE doc = ANY(?) GROUP BY doc"
+        return [(number, terms.split(" ")) for number, terms in self.run(sql, numbers)]
 
     def rewrite_terms(self) -> None:
         """Drop the terms that `unindex_terms` only marked as deleted."""
@@ -113,12 +119,16 @@ class SQLiteConnection:
     def nearest(self, owner: int, model: Model, query: Quantised, count: int) -> None:
         """A file has no index of vectors."""
 
-    def _names_a_page(self, passages: Sequence[tuple[int, str]]) -> bool:
+    def _names_a_page(self, passages: Sequence[Listing]) -> bool:
         """Whether a term that only these passages have names a page: secure-delete would leave it there."""
-        uses = Counter(term for _, terms in passages for term in terms.split(" ") if term)
+        uses = Counter(term for _, terms in passages for term in terms)
         names = self.run(_PAGE_NAMES, list(uses))
         another = "SELECT 1 FROM postings WHERE postings MATCH ? LIMIT 1 OFFSET ?"
         return any(not self.run(another, _quoted(name), uses[name]) for (name,) in names)
+
+
+def _joined(passages: Sequence[Listing]) -> list[tuple[int, str]]:
+    return [(number, " ".join(terms)) for number, terms in passages]
 
 
 def _quoted(term: str) -> str:

@@ -5,8 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import apsw
+import numpy as np
 
 from memlode.model.errors import StoreError
+from memlode.storage import audit, terms
+from memlode.storage.account import everyone
 from memlode.storage.sqlite import SQLite
 
 SUFFIXES = ("", "-wal", "-shm")  # of a store's files
@@ -41,17 +44,39 @@ def postings_agree(database: SQLite) -> bool:
     """Whether the keyword index lists exactly the passages' terms."""
     try:
         with database.write() as sql:
-            sql.run("INSERT INTO postings (postings, rank) VALUES ('integrity-check', 1)")
+            sql.run("INSERT INTO postings (postings) VALUES ('integrity-check')")
+        with database.read() as sql:
+            return _checksums_agree(sql.raw)
     except StoreError as error:
         if is_damage(error):
             return False
         raise
-    return True
+
+
+def _checksums_agree(raw: apsw.Connection) -> bool:
+    rows = np.fromiter(raw.execute("SELECT number, checksum FROM passages ORDER BY number"), "i8, i8")
+    numbers, remainders = rows["f0"].copy(), rows["f1"].copy()
+    # As bytes, since a damaged term may not be text.
+    for term, listed in raw.execute(
+        "SELECT CAST(term AS BLOB), group_concat(doc) FROM occurrences GROUP BY term"
+    ):
+        having = np.fromstring(listed, dtype=np.int64, sep=",")
+        found = np.searchsorted(numbers, having)
+        if found.max() == len(numbers) or (numbers[found] != having).any():
+            return False
+        remainders[found] -= terms.checksum([term.decode(errors="replace")])
+    return not (remainders % terms.CHECKSUMS).any()
 
 
 def rebuild_postings(database: SQLite) -> None:
+    """Only if they need it, since it keeps every writer waiting."""
+    if postings_agree(database):
+        return
     with database.write() as sql:
-        sql.run("INSERT INTO postings (postings) VALUES ('rebuild')")
+        sql.run("INSERT INTO postings (postings) VALUES ('delete-all')")
+        for account in everyone(database, sql):
+            for batch in audit.passage_numbers(account):
+                sql.index_terms(account.owner, terms.of_passages(account, batch))
 
 
 def exposed_files(database: SQLite) -> list[Path]:

@@ -140,7 +140,7 @@ CREATE TABLE passages (
     facts $bytes NOT NULL,  -- see facts.py
     first_line BIGINT NOT NULL,
     last_line BIGINT NOT NULL,
-    terms TEXT NOT NULL,  -- kept as indexed, so that they can be erased whatever the stemmer does by then
+    checksum INTEGER NOT NULL,  -- of its terms; see terms.py
     text TEXT,  -- NULL when it is the memory's whole content
     $numbered
 );
