@@ -190,7 +190,7 @@ def test_an_unusable_folder_names_the_cause(folder_with, settings, suffix, cause
     assert capfd.readouterr().out == ""
 
 
-def test_a_cached_model_needs_no_hub_writes_nothing_and_survives_a_fork(tmp_path):
+def test_a_cached_model_needs_no_hub_leaves_no_telemetry_and_survives_a_fork(tmp_path):
     folder, _ = locate(DEFAULT_MODEL, None)
     code = """
 model = resolve(DEFAULT_MODEL)
@@ -205,6 +205,52 @@ assert "huggingface_hub" not in sys.modules
     home = str(tmp_path)  # onnxruntime's telemetry would keep a device id here
     assert run_python(code, HOME=home, XDG_CACHE_HOME=home, HF_HUB_CACHE=str(folder.parents[2])) == ""
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.fixture
+def copies(tmp_path, monkeypatch):
+    """Lists the optimised copies of models, in a folder that starts empty."""
+    monkeypatch.setenv("HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    return lambda: sorted(tmp_path.glob("assets/memlode/graphs/*"))
+
+
+def afresh(model=DEFAULT_MODEL):
+    return OnnxEmbedder(model).embed(["the boiler was serviced"]).tolist()
+
+
+def test_a_model_gives_the_same_vectors_with_a_copy_and_where_none_can_be_kept(copies, tmp_path):
+    (tmp_path / "assets").write_text("a file in the folder's place")
+    expected = afresh()
+    (tmp_path / "assets").unlink()
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(afresh, [DEFAULT_MODEL] * 3)) == [expected] * 3
+    [copy] = copies()
+    made = (copy / "weights").stat().st_mtime_ns
+    assert afresh() == expected
+    assert (copy / "weights").stat().st_mtime_ns == made
+
+
+@pytest.mark.parametrize("part", ["graph.onnx", "weights"])
+def test_a_copy_that_is_cut_short_is_replaced(copies, part):
+    expected = afresh()
+    [copy] = copies()
+    size = (copy / part).stat().st_size
+    os.truncate(copy / part, size // 2)
+    assert afresh() == afresh() == expected
+    assert (copy / part).stat().st_size == size
+
+
+def test_a_changed_model_gets_a_new_copy_and_old_ones_go(copies, folder_with):
+    folder = folder_with({})
+    graph = (folder / "model.onnx").read_bytes()
+    afresh(folder)
+    [old] = copies()
+    os.utime(old, (0, 0))
+    (folder / "model.onnx").unlink()
+    (folder / "model.onnx").write_bytes(graph)
+    afresh(folder)
+    [new] = copies()
+    assert new != old
 
 
 def test_embedding_works_while_the_program_exits():

@@ -47,11 +47,19 @@ def _needed(model: str, listing: Collection[str], file: str | None) -> list[str]
     return [graph, "tokenizer.json", *(name for name in extras if name in listing)]
 
 
+def assets() -> Path:
+    """Our part of the folder that huggingface_hub sets aside for what libraries derive from models."""
+    return _hub_folder("assets", "HF_ASSETS_CACHE", "HUGGINGFACE_ASSETS_CACHE") / "memlode" / "graphs"
+
+
 def _hub_cache() -> Path:
+    return _hub_folder("hub", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")
+
+
+def _hub_folder(name: str, variable: str, older: str) -> Path:
     """The folder that huggingface_hub would use. Importing it to ask costs more than loading the model."""
     home = os.getenv("HF_HOME") or f"{os.getenv('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
-    cache = os.getenv("HF_HUB_CACHE") or os.getenv("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
-    return Path(os.path.expandvars(cache)).expanduser()
+    return Path(os.path.expandvars(os.getenv(variable) or os.getenv(older) or f"{home}/{name}")).expanduser()
 
 
 def _cached(model: str, file: str | None) -> tuple[Path, str] | None:

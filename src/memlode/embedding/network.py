@@ -1,29 +1,18 @@
 """A loaded ONNX model. Importing this module loads onnxruntime."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 
 from memlode.embedding.base import Vectors
 from memlode.embedding.recipe import Recipe
+from memlode.embedding.sessions import open_session
 from memlode.model.errors import EmbeddingError
-
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, as the library starts
-
-import onnxruntime
 
 
 class Network:
     def __init__(self, file: Path, recipe: Recipe) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        # onnxruntime's own pool spins while it waits, and does not survive a fork.
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4  # errors reach the caller as exceptions
-        self._session = onnxruntime.InferenceSession(
-            str(file), options, providers=["CPUExecutionProvider"], enable_fallback=False
-        )
+        self._session = open_session(file)
         self._inputs = [each.name for each in self._session.get_inputs()]
         outputs = {each.name: each.shape for each in self._session.get_outputs()}
         self._states = next((name for name, shape in outputs.items() if len(shape) == 3), None)
