@@ -1,5 +1,6 @@
 """Matching, modes and filters."""
 
+import time
 import zlib
 
 import numpy as np
@@ -215,3 +216,22 @@ def test_top_is_what_a_full_sort_gives(seed, size, count, excluded):
     scores[draw.random(size) < excluded] = -np.inf
     expected = [row for row in np.argsort(scores, kind="stable")[::-1] if np.isfinite(scores[row])]
     assert top(scores, count).tolist() == expected[:count]
+
+
+def test_a_memory_that_expires_between_two_searches_is_gone_with_no_write(mem):
+    mem.remember("The walrus stays")
+    brief = mem.remember("The walrus leaves", ttl=1)
+    assert len(mem.search("walrus")) == 2
+    time.sleep(max(0, brief.expires_at.timestamp() - time.time()) + 0.01)
+    assert found(mem, "walrus") == ["The walrus stays"]
+
+
+def test_filters_that_alternate_are_each_obeyed(mem):
+    mem.remember("old walrus", at="2020-01-01", tags=["a"])
+    new = mem.remember("new walrus", tags=["a"], metadata={"seen": 1})
+    for _ in range(2):
+        assert found(mem, "walrus", tag="a", until="2021-01-01") == ["old walrus"]
+        assert found(mem, "walrus", tag="a", since="2021-01-01") == ["new walrus"]
+        assert found(mem, "walrus", metadata={"seen": 1}) == ["new walrus"]
+    mem.update(new.id, metadata={"seen": 2})  # which gives it no new passage
+    assert found(mem, "walrus", metadata={"seen": 1}) == []

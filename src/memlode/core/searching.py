@@ -1,22 +1,21 @@
 """Searching a store: the model's work first, outside any transaction, and then one consistent read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from memlode.core.model import Embedded
 from memlode.core.store import Store
 from memlode.embedding import OnnxEmbedder
 from memlode.model.errors import EmbeddingError, InvalidInput
-from memlode.model.identity import Identity
+from memlode.model.identity import Identity, Place
 from memlode.model.records import Hit, Memory
 from memlode.search import candidates, pipeline, rerank
+from memlode.search.index import Index
 from memlode.search.options import Mode, Options
-from memlode.search.query import clipped, plain_query, read_query
+from memlode.search.query import Query, clipped, plain_query, read_query
 from memlode.search.speakers import named_speakers
 from memlode.storage.account import Account
 from memlode.storage.selection import Filters
@@ -50,32 +49,18 @@ def _search_here(
         if not (account.passages and text.strip()):
             return []
         index = cache.index(account)
-        if options.mode in ("vector", "rrf"):
-            query = plain_query(text, account.now)
-        else:
-            named = index.heard(account, places, named_speakers(text, index.speakers))
-            query = read_query(text, (now or account.now).astimezone(store.zone), named, index.speakers)
-        by_meaning = options.mode == "vector" or (
-            options.mode != "keyword" and query.topic and store.model.enabled
-        )
-        embed = partial(store.model.embed, [query.topic], account.model, query=True)
-        aside = by_meaning and index.passages.size >= _WORTH_A_THREAD
-        embedding = store.start(embed) if aside else embed
+        query = _read(account, index, places, text, options.mode, (now or account.now).astimezone(store.zone))
+        embedding = _start_model(store, account, query, options.mode)
         prepared = candidates.prepare(account, index, query, index.eligible(account, places, filters))
-        if by_meaning and account.model:
+        if embedding and account.model:
             cache.codes(account)
 
-    if aside and account.pending and store.model.settled(account.model):
-        store.backlog.before_search(account)  # beside the query, and not after it
-    embedded = _with_backlog(store, account, embedding, options) if by_meaning else None
+    embedded = embedding() if embedding else None
     deeper = replace(options, limit=max(options.limit, rerank.DEPTH)) if options.rerank else options
     with store.caches.held(caller.user) as cache, store.read(caller.user) as account:
         index = cache.index(account)
-        eligible = index.eligible(account, places, filters)
-        if index is not prepared.index or not np.array_equal(
-            eligible, prepared.eligible
-        ):  # a write came between
-            prepared = candidates.prepare(account, index, query, eligible)
+        if (eligible := index.eligible(account, places, filters)) is not prepared.eligible:
+            prepared = candidates.prepare(account, index, query, eligible)  # a write came between
         # All zero means that the model can't read the query.
         usable = embedded and embedded.model == account.model and embedded.vectors.any()
         vector = embedded.vectors[0] if embedded and usable else None
@@ -87,22 +72,47 @@ def _search_here(
     return [hit for hit in hits[: options.limit] if hit.score >= options.min_score]
 
 
-def _with_backlog(
-    store: Store, account: Account, embedding: Callable[[], Embedded], options: Options
-) -> Embedded | None:
-    """The query's vector, with a small backlog embedded too; None if the search must go by keywords."""
-    try:
-        embedded = embedding()
-    except EmbeddingError as error:
-        if options.mode == "vector":
-            raise
-        store.model.report(error)
+def _read(
+    account: Account, index: Index, places: Sequence[Place] | None, text: str, mode: Mode, now: datetime
+) -> Query:
+    if mode in ("vector", "rrf"):
+        return plain_query(text, account.now)
+    named = index.heard(account, places, named_speakers(text, index.speakers))
+    return read_query(text, now, named, index.speakers)
+
+
+def _start_model(
+    store: Store, account: Account, query: Query, mode: Mode
+) -> Callable[[], Embedded | None] | None:
+    """A function that finishes embedding the query and a small backlog; None if no meaning is called for.
+
+    The function returns None if the search must go by keywords after all.
+    """
+    if mode != "vector" and not (mode != "keyword" and query.topic and store.model.enabled):
         return None
-    if embedded.model != account.model:
-        with store.read(account.user) as account:  # a new model has queued everything again
-            pass
-    store.backlog.before_search(account)
-    return embedded
+    embed = partial(store.model.embed, [query.topic], account.model, query=True)
+    backlog = partial(store.backlog.before_search, account)
+    # Until the model has proved itself, the backlog waits for the query's outcome.
+    beside = store.start(backlog) if account.pending and store.model.settled(account.model) else None
+    embedding = store.start(embed) if account.passages >= _WORTH_A_THREAD else embed
+
+    def finish() -> Embedded | None:
+        try:
+            embedded = embedding()
+        except EmbeddingError as error:
+            if mode == "vector":
+                raise
+            store.model.report(error)
+            return None
+        if embedded.model == account.model:
+            (beside or backlog)()
+        else:
+            with store.read(account.user) as requeued:  # a new model has queued everything again
+                pass
+            store.backlog.before_search(requeued)
+        return embedded
+
+    return finish
 
 
 def _local_model(store: Store, account: Account) -> OnnxEmbedder:

@@ -6,18 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from memlode.search import periods, words
-from memlode.search.codes import Codes, Floats
-from memlode.search.index import NONE, Index, Mask, Rows
+from memlode.search.codes import Codes
+from memlode.search.columns import NONE, Floats, Mask, Rows
+from memlode.search.index import Index
 from memlode.search.query import Query
+from memlode.search.views import Eligible
 from memlode.search.words import Matches
 from memlode.storage.account import Account
 from memlode.storage.facts import KINDS
 
 POOL = 160
 _WITH_NEIGHBOURS = 32
+_FEW = 0.2  # of all rows; picking out more takes longer than comparing all
 
 # Near the ranker's own weights. It only has to keep the ranker's first hits in the pool.
-_WORDS, _SPEAKER, _DATE, _NOTE = 3.3, 2.5, 3.0, 1.5
+_WORDS, _SPEAKER, _DATE, _PRIOR = 3.3, 2.5, 3.0, 0.75
 _SIGNS = 32.0  # for all of a vector's signs differing
 
 
@@ -33,23 +36,21 @@ class Search:
 
     index: Index
     query: Query
-    eligible: Mask
+    eligible: Eligible
     matches: Matches
     by_speaker: Mask | None  # said by or about someone that the query asks for
-    rough: Floats  # the rough score, but for meaning
+    rough: Floats  # the rough score, but for meaning; minus infinity for a row that isn't eligible
     connected: Mask  # to the query, by a word, a time or a speaker
     meaning: Meaning | None = None
 
 
-def prepare(account: Account, index: Index, query: Query, eligible: Mask) -> Search:
+def prepare(account: Account, index: Index, query: Query, eligible: Eligible) -> Search:
     """All that needs no vector, so that it can be done while the model works."""
     passages = index.passages
-    standalone = passages["kind"] != KINDS["turn"]
     matches = words.match(account, index, query, eligible)
-    by_speaker = _by_speaker(account, index, query, standalone)
-    rough = matches.totals(passages.size)
-    connected = rough > 0
-    rough *= _WORDS
+    by_speaker = _by_speaker(account, index, query)
+    connected = matches.totals > 0
+    rough = matches.totals * _WORDS + passages["prior"] * _PRIOR
     if query.periods:
         fit = periods.fit(passages["at"], query.periods)
         rough += _DATE * fit
@@ -58,28 +59,35 @@ def prepare(account: Account, index: Index, query: Query, eligible: Mask) -> Sea
         rough += by_speaker * np.float32(_SPEAKER)
         if query.names and not (query.topic or query.periods):
             connected |= by_speaker
-    if 0 < np.count_nonzero(standalone) < passages.size:
-        rough += standalone * np.float32(_NOTE)
+    if eligible.count < passages.size:
+        rough = np.where(eligible.mask, rough, -np.inf)
     return Search(index, query, eligible, matches, by_speaker, rough, connected)
 
 
 def rough_scores(search: Search) -> Floats:
     """Minus infinity for a row that isn't eligible, or that nothing connects to the query."""
-    if meaning := search.meaning:
-        among = None if meaning.near is None else np.append(meaning.near, np.flatnonzero(search.connected))
-        scores = meaning.codes.differing_share(meaning.vector, among)
-        scores *= -_SIGNS
-        scores += search.rough
-        connected = search.connected | meaning.codes.embedded
-    else:
-        scores, connected = search.rough.copy(), search.connected
-    scores[~(connected & search.eligible)] = -np.inf
+    if not (meaning := search.meaning):
+        return np.where(search.connected, search.rough, -np.inf)
+    scores = meaning.codes.differing_share(meaning.vector, _worth_comparing(search, meaning))
+    scores *= -_SIGNS
+    scores += search.rough
+    unembedded = meaning.codes.unembedded
+    scores[unembedded[~search.connected[unembedded]]] = -np.inf
     return scores
 
 
-def _by_speaker(account: Account, index: Index, query: Query, standalone: Mask) -> Mask | None:
+def _worth_comparing(search: Search, meaning: Meaning) -> Rows | None:
+    """None for all rows."""
+    if meaning.near is not None:
+        return np.append(meaning.near, np.flatnonzero(search.connected))
+    few = search.eligible.count < _FEW * search.index.passages.size
+    return np.flatnonzero(search.eligible.mask) if few else None
+
+
+def _by_speaker(account: Account, index: Index, query: Query) -> Mask | None:
     if not query.speakers:
         return None
+    standalone = index.passages["kind"] != KINDS["turn"]
     said: Mask = np.logical_or.reduce([index.passages["speaker"] == code for code in query.speakers])
     # A note or document has no voice: it is about whoever it names, or else about the user.
     for rows in index.postings(account, query.names):
@@ -103,13 +111,13 @@ def with_neighbours(search: Search, rows: Rows) -> Rows:
     """The rows, ascending, and the turns around the first few."""
     around = neighbourhood(search.index, rows[:_WITH_NEIGHBOURS]).ravel()
     around = around[around != NONE]
-    return distinct(rows, around[search.eligible[around]])
+    return distinct(rows, around[search.eligible.mask[around]])
 
 
 def distinct(*rows: Rows) -> Rows:
     # Not np.unique, whose first call imports numpy.ma: 20 ms of a hook's life.
-    ordered = np.sort(np.concatenate(rows))
-    return ordered[np.diff(ordered, prepend=NONE) > 0]
+    ordered = np.sort(np.concatenate([[NONE], *rows]))
+    return ordered[1:][ordered[1:] > ordered[:-1]]
 
 
 def neighbourhood(index: Index, rows: Rows) -> Rows:

@@ -3,15 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from memlode.search.columns import Columns
-from memlode.search.index import Index, Mask, Rows
+from memlode.search.columns import Columns, Floats, Mask, Rows
+from memlode.search.index import Index
+from memlode.search.views import Eligible
 from memlode.storage import feed, vectors
 from memlode.storage.account import Account
 from memlode.storage.database import Numbers
 
-Floats = NDArray[np.float32]
-
-_BLOCK = 65_536  # rows at a time, so that the working arrays stay in the processor's cache
+_BLOCK = 16_384  # rows at a time, so that the working arrays stay in the processor's cache
 _SAMPLE = 32
 _BENEFIT = 0.1  # a row with no vector is taken to be this much nearer than most, so it competes on its words
 _UNRELATED = 0.5
@@ -26,6 +25,7 @@ class Codes:
     def __init__(self, index: Index, account: Account) -> None:
         self.index = index
         self.model = account.model
+        self.unembedded: Rows = np.empty(0, np.intp)
         self._change = 0
         self._columns = Columns()
         self._pending: list[int] = []
@@ -38,35 +38,36 @@ class Codes:
     def catch_up(self, account: Account) -> None:
         if self._change == account.change:
             return
-        numbers, codes = feed.codes_after(account, self._change)
         added = self.index.passages.size - self._columns.size
+        words = vectors.code_words(self.model.dimensions if self.model else 0)
         self._columns.append(
-            bits=np.broadcast_to(np.uint64(0), (codes.shape[1], added)),
+            bits=np.broadcast_to(np.uint64(0), (words, added)),
             embedded=np.zeros(added, bool),
             lot=_lots(self.index.passages["number"][self._columns.size :]),
         )
-        self._set(self.index.rows(numbers), codes)
+        for numbers, codes in feed.codes_after(account, self._change):
+            self._set(numbers, codes)
         pending = feed.pending(account) if account.pending else []
         if arrived := set(self._pending).difference(pending):
-            numbers, codes = feed.codes_of(account, sorted(arrived))
-            self._set(self.index.rows(numbers), codes)
+            self._set(*feed.codes_of(account, sorted(arrived)))
+        self.unembedded = np.flatnonzero(~self.embedded)
         self._pending, self._change = pending, account.change
 
     def nearest(
-        self, account: Account, query: Floats, eligible: Mask, count: int, memories: int
+        self, account: Account, query: Floats, eligible: Eligible, count: int, memories: int
     ) -> Rows | None:
         """About `count` eligible rows near the query, from the database's index of vectors.
 
         None means that all must be compared: they are few, there is no index, or it came up short.
         """
-        size = int(np.count_nonzero(eligible))
-        if size < LARGE or not self.model or (depth := count * len(eligible) // size) > _DEEPEST:
+        size = eligible.count
+        if size < LARGE or not self.model or (depth := count * len(eligible.mask) // size) > _DEEPEST:
             return None
-        numbers = account.sql.nearest(account.owner, self.model, vectors.quantise(query[None])[0], depth)
+        numbers = account.sql.nearest(account.owner, self.model, query, depth)
         if numbers is None:
             return None
         rows = self.index.rows(numbers)
-        rows = rows[eligible[rows]]
+        rows = rows[eligible.mask[rows]]
         enough = (
             len(rows) >= count // 2 and len(set(self.index.passages["memory"][rows].tolist())) >= memories
         )
@@ -78,45 +79,46 @@ class Codes:
         Rows outside `among` are taken to be unrelated.
         """
         if among is None:
-            return _differing(query, self._columns["bits"], self.embedded)
+            return _differing(query, self._columns["bits"], self.unembedded)
         shares = np.full(self._columns.size, _UNRELATED, np.float32)
         bits = np.array([words.take(among) for words in self._columns["bits"]])
-        shares[among] = _differing(query, bits, self.embedded.take(among))
+        shares[among] = _differing(query, bits, np.flatnonzero(~self.embedded.take(among)))
         return shares
 
     def vectors(self, account: Account, rows: Rows) -> Floats:
         """Unit vectors for these ascending rows; zero where there is none."""
         numbers = self.index.passages["number"][rows]
         found, quantised = vectors.fetch(account, numbers.tolist())
-        floats = quantised.astype(np.float32)
-        floats /= np.sqrt(np.einsum("ij,ij->i", floats, floats))[:, None]
-        unit = np.zeros((len(rows), floats.shape[1]), np.float32)
-        unit[np.searchsorted(numbers, found)] = floats
+        unit = np.zeros((len(rows), quantised.shape[1]), np.float32)
+        unit[np.searchsorted(numbers, found)] = quantised
+        unit *= 1 / np.sqrt(np.maximum(np.vecdot(unit, unit), 1))[:, None]
         return unit
 
-    def sample(self, account: Account, eligible: Mask) -> Floats:
+    def sample(self, account: Account, eligible: Eligible) -> Floats:
         """Vectors of a few dozen of the rows: the same ones in any process, and seldom new ones."""
-        usable = eligible & self.embedded
+        usable = eligible.mask & self.embedded
         thinning = min(16, (int(np.count_nonzero(usable)) // (2 * _SAMPLE)).bit_length())
         rows = np.flatnonzero(usable & (self._columns["lot"] <= 0xFFFF >> thinning))
         if self._sample is None or self._sample[0] != rows.tobytes():
             self._sample = rows.tobytes(), self.vectors(account, rows)
         return self._sample[1]
 
-    def _set(self, rows: Rows, codes: NDArray[np.uint64]) -> None:
+    def _set(self, numbers: Numbers, codes: NDArray[np.uint64]) -> None:
+        rows = self.index.rows(numbers)
         self._columns["bits"][:, rows] = codes.T
         self._columns["embedded"][rows] = True
 
 
-def _differing(query: Floats, bits: NDArray[np.uint64], embedded: Mask) -> Floats:
-    [code] = vectors.sign_codes(query[None])
-    counts = np.zeros(bits.shape[1], np.uint16)
+def _differing(query: Floats, bits: NDArray[np.uint64], unembedded: Rows) -> Floats:
+    code = vectors.sign_codes(query[None]).T
+    counts = np.empty(bits.shape[1], np.uint16)
     for start in range(0, len(counts), _BLOCK):
-        for words, word in zip(bits[:, start : start + _BLOCK], code, strict=True):
-            counts[start : start + _BLOCK] += np.bitwise_count(words ^ word)
+        block = slice(start, start + _BLOCK)
+        np.add.reduce(np.bitwise_count(bits[:, block] ^ code), dtype=np.uint16, out=counts[block])
     shares: Floats = counts * np.float32(1 / len(query))
-    if embedded.any() and not embedded.all():
-        shares[~embedded] = shares.mean(where=embedded) - _BENEFIT
+    if 0 < len(unembedded) < len(shares):
+        usual = (shares.sum() - shares[unembedded].sum()) / (len(shares) - len(unembedded))
+        shares[unembedded] = usual - _BENEFIT
     return shares
 
 

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from memlode.model.records import Memory
-from memlode.search.codes import Floats
+from memlode.search.columns import Floats
 from memlode.search.query import Query
 from memlode.text.english import OF_ONESELF
 from memlode.text.terms import analyse, folded

@@ -4,55 +4,37 @@ A passage has a row here, and rows are in the order of their numbers. A passage 
 up only appends rows, and marks erased ones as expired.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memlode.model.identity import Place
-from memlode.search.columns import Columns
-from memlode.storage import facts, feed, selection, terms
+from memlode.search import priors
+from memlode.search.columns import NONE, Columns, Rows
+from memlode.search.views import Eligible, Views
+from memlode.storage import facts, feed, terms
 from memlode.storage.account import Account
-from memlode.storage.encoding import micros, place_of
 from memlode.storage.selection import Filters
 
-Rows = NDArray[np.intp]
-Mask = NDArray[np.bool_]
-
-NONE = -1  # in `before` and `after`: there is no such row
 _ERASED = -facts.NEVER
-_MAX_VIEWS = 16
 _MAX_TERMS = 50_000
 _MAX_PATCH = 500  # new passages; past that, dropping the cached postings is quicker than extending them
-
-# The filters that the arrays can answer. SQL would list nearly every memory for each new value of one.
-_IN_FACTS: dict[str, Callable[[Columns, Any], Mask]] = {
-    "since": lambda passages, since: passages["at"] >= micros(since),
-    "until": lambda passages, until: passages["at"] < micros(until),
-    "kind": lambda passages, kind: passages["kind"] == facts.KINDS.get(kind, NONE),
-    "tier": lambda passages, tier: passages["tier"] == facts.TIERS[tier],
-}
-
-
-@dataclass(slots=True)
-class _View:
-    """Which rows are in some places and pass some filters, as of a change."""
-
-    mask: Mask
-    change: int | None = None
 
 
 class Index:
     def __init__(self, account: Account) -> None:
         self.epoch = account.epoch
         self.change = 0
-        self.passages = Columns()  # the facts; each turn's `before` and `after`; its session's `first`
+        # The facts and their `prior`; each turn's `before` and `after`, and its session's `first`.
+        self.passages = Columns()
         self.speakers: dict[int, str] = {}
         self._erased = 0
         self._postings: dict[str, NDArray[np.int32]] = {}
-        self._views: dict[str, _View] = {}
+        self._views = Views(self.passages)
+        self._revised = 0  # the last change to a memory; those since only brought vectors or bookkeeping
+        self._append(np.empty(0, facts.DTYPE))
 
     def follows(self, account: Account) -> bool:
         """Whether to catch up, rather than start again."""
@@ -63,12 +45,17 @@ class Index:
         if self.change == account.change:
             return
         first_new = self.passages.size
-        erased = self._mark_erased(account) if first_new else np.empty(0, np.intp)
-        self._append(feed.facts_after(account, self.change))
+        edited = feed.edited_after(account, self.change) if first_new else []
+        erased = self._mark_erased(account, edited)
+        self.passages.expect(account.passages + self._erased)
+        for some in feed.facts_after(account, self.change):
+            self._append(some)
         new = np.arange(first_new, self.passages.size)
-        self._link(np.concatenate([erased, new]))
-        self._name_speakers(account, new)
-        self._extend_postings(account, new)
+        if edited or len(new):
+            self._link(np.concatenate([erased, new]))
+            self._name_speakers(account, new)
+            self._extend_postings(account, new)
+            self._revised = account.change
         self.change = account.change
 
     def rows(self, numbers: Any) -> Rows:
@@ -84,21 +71,9 @@ class Index:
             self._postings[term] = self.rows(numbers).astype(np.int32)
         return [self._postings[term] for term in wanted]
 
-    def eligible(self, account: Account, places: Sequence[Place] | None, filters: Filters) -> Mask:
+    def eligible(self, account: Account, places: Sequence[Place] | None, filters: Filters) -> Eligible:
         """Which rows are live, in one of the places, and pass the filters."""
-        held = {name: value for name, value in filters.items() if name in _IN_FACTS}
-        filters = {name: value for name, value in filters.items() if name not in _IN_FACTS}
-        key = repr((places, filters))
-        view = self._views.pop(key, None) or _View(np.empty(0, bool))
-        if view.change != self.change:
-            self._refresh(account, view, places, filters)
-        self._views[key] = view
-        if len(self._views) > _MAX_VIEWS:
-            del self._views[next(iter(self._views))]
-        eligible: Mask = view.mask & (self.passages["expires"] > micros(account.now))
-        for name, value in held.items():
-            eligible &= _IN_FACTS[name](self.passages, value)
-        return eligible
+        return self._views.eligible(account, self._revised, places, filters)
 
     def heard(
         self, account: Account, places: Sequence[Place] | None, speakers: dict[int, str]
@@ -106,32 +81,14 @@ class Index:
         """Those of the speakers who have said something in these places."""
         if not speakers:
             return {}
-        visible = self.eligible(account, places, {})
+        visible = self.eligible(account, places, {}).mask
         return {
             code: name
             for code, name in speakers.items()
             if (visible & (self.passages["speaker"] == code)).any()
         }
 
-    def _refresh(
-        self, account: Account, view: _View, places: Sequence[Place] | None, filters: Filters
-    ) -> None:
-        new_places = self.passages["place"][len(view.mask) :]
-        if filters:
-            memories = self.passages["memory"]
-            view.mask = np.concatenate([view.mask, np.zeros(len(new_places), bool)])
-            if view.change is not None:
-                view.mask &= ~np.isin(memories, feed.edited_after(account, view.change))
-            shelves = selection.shelves(account, places, filters)
-            view.mask |= np.isin(memories, selection.numbers(account, shelves, filters, view.change))
-        elif places is None:
-            view.mask = np.ones(self.passages.size, bool)
-        else:
-            view.mask = np.concatenate([view.mask, np.isin(new_places, list(map(place_of, places)))])
-        view.change = self.change
-
-    def _mark_erased(self, account: Account) -> Rows:
-        edited = feed.edited_after(account, self.change)
+    def _mark_erased(self, account: Account, edited: list[int]) -> Rows:
         if not edited:
             return np.empty(0, np.intp)
         rows = np.flatnonzero(
@@ -146,6 +103,7 @@ class Index:
         unlinked = np.full(len(new), NONE, np.int32)
         self.passages.append(
             **{name: new[name] for name in facts.DTYPE.names or ()},
+            prior=priors.weighted(new.__getitem__),
             before=unlinked,
             after=unlinked,
             first=np.arange(self.passages.size, self.passages.size + len(new), dtype=np.int32),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from memlode.search.codes import Floats
+from memlode.search.columns import Floats
 from memlode.storage.encoding import micros
 from memlode.text.dates import Period
 
@@ -24,8 +24,17 @@ def fit(times: NDArray[np.int64], periods: Sequence[Period]) -> Floats:
         start, end = micros(period.start), micros(period.end)
         reach = 0 if period.exact else 5 * DAY
         near = np.flatnonzero((times >= start - reach * _DAYS_BEFORE) & (times < end + reach * _DAYS_AFTER))
-        late, early = (times[near] - end) / DAY, (start - times[near]) / DAY
-        fits = np.where(late >= 0, _AFTER * np.exp(-abs(late) / _DAYS_AFTER), 1.0)
-        fits = np.where(early > 0, _BEFORE * np.exp(-abs(early) / _DAYS_BEFORE), fits)
-        best[near] = np.maximum(best[near], fits * (1 if period.certain else INSIDE))
+        best[near] = np.maximum(
+            best[near], _closeness(times[near], start, end) * (1 if period.certain else INSIDE)
+        )
     return best
+
+
+def _closeness(times: NDArray[np.int64], start: int, end: int) -> Floats:
+    fits = np.ones(len(times), np.float32)
+    for outside, edge, height, days in (
+        (times < start, start, _BEFORE, _DAYS_BEFORE),
+        (times >= end, end, _AFTER, _DAYS_AFTER),
+    ):
+        fits[outside] = height * np.exp(abs(times[outside] - edge).astype(np.float32) / -(days * DAY))
+    return fits

@@ -1,6 +1,7 @@
 """One search, from an analysed query to its hits."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -9,10 +10,9 @@ from memlode.model.records import Hit
 from memlode.search import candidates, currency, ranking, scoring, signals
 from memlode.search.cache import Cache
 from memlode.search.candidates import Meaning, Search
-from memlode.search.codes import Floats
-from memlode.search.index import Index, Rows
+from memlode.search.columns import Floats, Rows
+from memlode.search.index import Index
 from memlode.search.options import Options
-from memlode.search.query import Query
 from memlode.search.signals import Measured
 from memlode.storage import lookup
 from memlode.storage.account import Account
@@ -43,7 +43,7 @@ def find(
         for (memory, text, lines), (score, why, how_good) in zip(found, explained, strict=True)
     ]
     if options.mode in ("hybrid", "keyword"):
-        hits[: currency.COMPARED] = _current_first(hits[: currency.COMPARED], search.query, measured, order)
+        hits[: currency.COMPARED] = _current_first(hits[: currency.COMPARED], search, measured, order)
     return hits[: options.limit]
 
 
@@ -51,8 +51,9 @@ def _meaning(
     account: Account, cache: Cache, search: Search, vector: Floats | None, options: Options
 ) -> Meaning | None:
     query = search.query
+    all_occur = len(search.matches.terms) == len(query.terms)
     # Stop words have no meaning to go by, so if they are all there, they are taken to the letter.
-    if vector is None or (query.only_weak and search.matches.all_occur and options.mode == "hybrid"):
+    if vector is None or (query.only_weak and all_occur and options.mode == "hybrid"):
         return None
     codes, near = cache.codes(account), None
     # A date or a speaker narrows the search as a filter does, and an index of vectors knows of neither.
@@ -71,11 +72,11 @@ def _candidates(search: Search, options: Options) -> Rows:
     if (meaning := search.meaning) and meaning.near is not None:
         pools.append(meaning.near)
     elif meaning:
-        pool = max(_VECTOR_POOL, len(search.eligible) // _ROWS_TO_A_CANDIDATE)
-        usable = search.eligible & meaning.codes.embedded
+        pool = max(_VECTOR_POOL, search.index.passages.size // _ROWS_TO_A_CANDIDATE)
+        usable = search.eligible.mask & meaning.codes.embedded
         pools.append(best(np.where(usable, -meaning.codes.differing_share(meaning.vector), -np.inf), pool))
     if options.mode == "rrf":
-        totals = search.matches.totals(len(search.eligible))
+        totals = search.matches.totals
         pools.append(best(np.where(totals > 0, totals, -np.inf), candidates.POOL))
     return candidates.distinct(*pools)
 
@@ -121,17 +122,15 @@ def _by_hit(columns: dict[str, Floats], order: Rows) -> list[dict[str, float]]:
     return [{name: value for name, value in zip(columns, row, strict=True) if value} for row in table]
 
 
-def _current_first(hits: list[Hit], query: Query, measured: Measured, order: Rows) -> list[Hit]:
+def _current_first(hits: list[Hit], search: Search, measured: Measured, order: Rows) -> list[Hit]:
     statements = []
     for hit, position in zip(hits, order.tolist(), strict=False):
-        terms = frozenset(
-            term for term, has in zip(query.terms, measured.terms[position].tolist(), strict=True) if has
-        )
+        terms = frozenset(compress(search.matches.terms, measured.terms[position].tolist()))
         cosine = float(measured.cosine[position])
         vector = measured.vectors[position] if measured.vectors is not None and cosine else None
         statements.append(currency.Statement(hit.memory, hit.passage, terms, cosine, vector))
     reordered = []
-    for place, position in enumerate(currency.order(statements, query)):
+    for place, position in enumerate(currency.order(statements, search.query)):
         hit = hits[position]
         if position != place:
             gain = sum(hits[place].signals.values()) - sum(hit.signals.values())

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from memlode.search.codes import Floats
+from memlode.search.columns import Floats
 from memlode.search.options import Boost
 
 WEIGHTS = {

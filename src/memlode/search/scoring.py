@@ -7,8 +7,7 @@ import numpy as np
 
 from memlode.search import periods
 from memlode.search.candidates import Search
-from memlode.search.codes import Floats
-from memlode.search.index import Mask, Rows
+from memlode.search.columns import Floats, Mask, Rows
 from memlode.search.signals import Measured
 
 # The weights of two logistic curves, which bench/silence.py fits. The second is for when there is no cosine.
@@ -45,7 +44,7 @@ def evidence(search: Search, measured: Measured) -> dict[str, Floats]:
         "named": each * _about_the_named(search, measured.rows, coverage),
         "personal": each * search.query.personal,
         # The more passages there are, the better the best of them matches by chance.
-        "crowd": each * math.log(min(max(int(np.count_nonzero(search.eligible)), 16), 1_000)),
+        "crowd": each * math.log(min(max(search.eligible.count, 16), 1_000)),
     }
 
 

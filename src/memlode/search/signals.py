@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from memlode.search import periods
 from memlode.search.candidates import Search, neighbourhood
-from memlode.search.codes import Floats
-from memlode.search.index import NONE, Rows
+from memlode.search.columns import Floats, Mask, Rows
+from memlode.search.priors import priors
+from memlode.search.words import brevity
 from memlode.storage.encoding import micros
-from memlode.storage.facts import KINDS
 
 # How much a term counts when it is two turns back, one back, here, one on and two on. Two back is
 # usually the same speaker on the same subject. In a question that this turn answers, it counts in full.
@@ -26,19 +26,13 @@ class Measured:
     rows: Rows
     vectors: Floats | None
     cosine: Floats  # to the query; 0 where there is no vector
-    terms: NDArray[np.bool_]  # which of the query's terms each has
+    terms: Mask  # which of the matched terms each has
     signals: dict[str, Floats]
 
 
 def measure(search: Search, rows: Rows, vectors: Floats | None, cosine: Floats) -> Measured:
     passages = search.index.passages
-    around = neighbourhood(search.index, rows)
-    answers = (around[1] != NONE) & passages["asks"][around[1]]
-    table = search.matches.table(around, passages.size)
-    words = table[2].sum(axis=1)
-    reach = np.repeat(_NEARBY[:, None], len(rows), axis=1)
-    reach[1, answers] = 1
-    nearby = (table * reach[:, :, None]).max(axis=0).sum(axis=1)
+    terms, words, nearby = _words(search, rows)
 
     # The root, because the step from unrelated to related matters more than from close to closer.
     # A word or two on their own, like "another one", are a little like everything.
@@ -63,19 +57,26 @@ def measure(search: Search, rows: Rows, vectors: Floats | None, cosine: Floats) 
     bearing = np.minimum(1, 1.5 * match / match.max()) if match.max() > 0 else np.ones_like(match)
     signals["speaker"] = (search.by_speaker is not None and search.by_speaker[rows]) * bearing
     signals |= {name: prior * bearing for name, prior in _priors(search, rows, signals["date"]).items()}
-    return Measured(rows, vectors, cosine, table[2] > 0, signals)
+    return Measured(rows, vectors, cosine, terms, signals)
+
+
+def _words(search: Search, rows: Rows) -> tuple[Mask, Floats, Floats]:
+    """Each row's terms and their score, and the score of each term's best match in the row or near it."""
+    around = neighbourhood(search.index, rows)
+    having = search.matches.having(around)
+    worth = brevity(search.index, search.eligible, around) * _NEARBY[:, None]
+    worth[1] /= np.where(search.index.passages["asks"][around[1]], _NEARBY[1], 1)
+    weights = search.matches.weights
+    return having[2], having[2] @ weights * worth[2], (having * worth[:, :, None]).max(axis=0) @ weights
 
 
 def _priors(search: Search, rows: Rows, date: Floats) -> dict[str, NDArray[np.number | np.bool_]]:
     passages, query = search.index.passages, search.query
-    turn, timed = passages["kind"][rows] == KINDS["turn"], passages["timed"][rows]
     # In whole days, so that a store gives the same prompt block all day.
     age = np.maximum(0, micros(query.now) // periods.DAY - passages["at"][rows] // periods.DAY)
     return {
-        "says when": timed * np.maximum(date, query.asks_when),
-        "particulars": turn * (timed + passages["particular"][rows].astype(np.float32)),
-        "opens session": turn / (1 + passages["position"][rows].astype(np.float32)),
-        "note": ~turn,
+        **priors(lambda name: passages[name][rows]),
+        "says when": passages["timed"][rows] * np.maximum(date, query.asks_when),
         "importance": passages["importance"][rows] / np.float32(50) - 1,
         "tier": passages["tier"][rows],
         "freshness": np.exp(age / np.float32(-_FRESH_DAYS), dtype=np.float32),

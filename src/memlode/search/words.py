@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from memlode.search.codes import Floats
-from memlode.search.index import Index, Mask
+from memlode.search.columns import Floats, Mask, Rows
+from memlode.search.index import Index
 from memlode.search.query import Query
+from memlode.search.views import Eligible
 from memlode.storage.account import Account
 
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.6  # BM25's k1 and b
@@ -18,54 +19,51 @@ _ALWAYS_READ, _MOST_POSTINGS = 16, 40_000
 
 @dataclass(frozen=True, slots=True)
 class Matches:
-    """One entry for each eligible row and term of the query that it has."""
+    """Which of the query's terms each eligible row has. A term scores its weight times the row's brevity."""
 
-    rows: NDArray[np.int32]
-    terms: NDArray[np.intp]
-    scores: Floats
-    shares: Floats  # of each term in the query, by its rarity; they add up to 1
-    all_occur: bool
+    terms: list[str]  # those that occur
+    weights: Floats
+    shares: Floats  # of each in the whole query, by its rarity
+    bits: NDArray[np.uint8]  # a bit for each term; the last row, which NONE picks, has none
+    totals: Floats  # each row's score
 
-    def totals(self, size: int) -> Floats:
-        totals = np.zeros(size, np.float32)
-        np.add.at(totals, self.rows, self.scores)
-        return totals
-
-    def table(self, rows: NDArray[np.integer], size: int) -> Floats:
-        """Each term's score in each of `rows`, which may have any shape. A row of -1 has none."""
-        slots = np.full(size + 1, -1, np.int32)
-        slots[rows.ravel()] = np.arange(rows.size, dtype=np.int32)
-        found = slots[self.rows]
-        wanted = np.flatnonzero(found >= 0)
-        table = np.zeros((rows.size, len(self.shares)), np.float32)
-        table[found[wanted], self.terms[wanted]] = self.scores[wanted]
-        shaped: Floats = table.take(slots[rows], axis=0)
-        return shaped
+    def having(self, rows: Rows) -> Mask:
+        """For rows of any shape, a flag for each term."""
+        return np.unpackbits(self.bits[rows], axis=-1, count=len(self.terms), bitorder="little").view(bool)
 
 
-def match(account: Account, index: Index, query: Query, eligible: Mask) -> Matches:
+def match(account: Account, index: Index, query: Query, eligible: Eligible) -> Matches:
     postings = index.postings(account, list(query.terms))
     asked = np.array(list(query.terms.values()))
     for common in _too_common(postings):
         postings[common], asked[common] = postings[common][:0], 0
-    rows = np.concatenate(postings) if postings else np.empty(0, np.int32)
-    terms = np.repeat(np.arange(len(postings)), [len(each) for each in postings])
-    count = int(np.count_nonzero(eligible))
-    if count < len(eligible):
-        kept = np.flatnonzero(eligible[rows])
-        rows, terms = rows[kept], terms[kept]
+    if eligible.count < index.passages.size:
+        postings = [rows.compress(eligible.mask.take(rows)) for rows in postings]
 
-    frequency = np.bincount(terms, minlength=len(postings))
-    weights = np.log((count + _UNSEEN + 1) / (frequency + 0.5)) * asked
-    shares = (weights / weights.sum()).astype(np.float32)
+    frequency = np.array([len(rows) for rows in postings], np.intp)
+    rarity = np.log((eligible.count + _UNSEEN + 1) / (frequency + 0.5)) * asked
+    occurring = np.flatnonzero(frequency)
+    shares = (rarity[occurring] / rarity.sum()).astype(np.float32)
     # The terms that occur make a unit vector, so a long query's scores are on the scale of a short one's.
-    weights = (weights / (np.linalg.norm(weights[frequency > 0]) or 1)).astype(np.float32)
+    weights = shares / np.sqrt(shares @ shares)
 
-    lengths = index.passages["length"]
-    usual = max(1.0, float(np.add.reduce(lengths * eligible, dtype=np.int64)) / max(1, count))
-    relative = lengths[rows].astype(np.float32) * np.float32(_SATURATION * _LENGTH_EFFECT / usual)
-    brevity = np.float32(_SATURATION + 1) / (relative + np.float32(1 + _SATURATION * (1 - _LENGTH_EFFECT)))
-    return Matches(rows, terms, weights[terms] * brevity, shares, bool(frequency.all()))
+    rows = np.concatenate([*postings, np.empty(0, np.intp)])
+    counts, places = frequency[occurring], np.arange(len(occurring))
+    totals = np.zeros(index.passages.size, np.float32)
+    np.add.at(totals, rows, np.repeat(weights, counts) * brevity(index, eligible, rows))
+    bits = np.zeros((index.passages.size + 1, len(occurring) // 8 + 1), np.uint8)
+    cells = rows * bits.shape[1] + np.repeat(places // 8, counts)
+    np.add.at(bits.ravel(), cells, np.repeat((1 << places % 8).astype(np.uint8), counts))
+    terms = list(query.terms)
+    return Matches([terms[each] for each in occurring], weights, shares, bits, totals)
+
+
+def brevity(index: Index, eligible: Eligible, rows: Rows) -> Floats:
+    """1 for a passage of the usual length, and more for a shorter one."""
+    scale = np.float32(_SATURATION * _LENGTH_EFFECT / eligible.usual_length)
+    relative = index.passages["length"].take(rows) * scale
+    found: Floats = np.float32(_SATURATION + 1) / (relative + (1 + _SATURATION * (1 - _LENGTH_EFFECT)))
+    return found
 
 
 def _too_common(postings: list[NDArray[np.int32]]) -> list[int]:

@@ -56,7 +56,7 @@ class Connection(Protocol):
     def vectors(self, owner: int, numbers: list[int], dimensions: int) -> tuple[Numbers, Quantised]:
         """Those of the passages that have a vector of this size, and their vectors."""
 
-    def nearest(self, owner: int, model: Model, query: Quantised, count: int) -> Numbers | None:
+    def nearest(self, owner: int, model: Model, query: NDArray[np.float32], count: int) -> Numbers | None:
         """Up to 1,000 passages near the query, from an index of vectors; None while there is none."""
 
 

@@ -1,5 +1,6 @@
 """What a process's search cache reads to catch up with an account."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,20 @@ from memlode.storage.account import Account
 from memlode.storage.database import Numbers
 from memlode.storage.vectors import code_words
 
-_SPAN = 1 << 15  # numbers for each read, so that no one value gets large
+_SPAN = 1 << 14  # numbers for each read, so that no one value gets large
 
 
-def facts_after(account: Account, number: int) -> NDArray[Any]:
-    found = np.frombuffer(_packed_after(account, "passages", "facts", number), facts.DTYPE)
-    # SQL doesn't promise the order of an aggregate, though it is nearly always this one.
-    numbers = found["number"]
-    return found if (numbers[1:] > numbers[:-1]).all() else found[np.argsort(numbers)]
+def facts_after(account: Account, number: int) -> Iterator[NDArray[Any]]:
+    for packed in _packed_after(account, "passages", "facts", number):
+        found = np.frombuffer(packed, facts.DTYPE)
+        # SQL doesn't promise the order of an aggregate, though it is nearly always this one.
+        numbers = found["number"]
+        yield found if (numbers[1:] > numbers[:-1]).all() else found[np.argsort(numbers)]
 
 
-def codes_after(account: Account, number: int) -> tuple[Numbers, NDArray[np.uint64]]:
-    return _unpacked_codes(account, _packed_after(account, "codes", "code", number))
+def codes_after(account: Account, number: int) -> Iterator[tuple[Numbers, NDArray[np.uint64]]]:
+    for packed in _packed_after(account, "codes", "code", number):
+        yield _unpacked_codes(account, packed)
 
 
 def codes_of(account: Account, numbers: list[int]) -> tuple[Numbers, NDArray[np.uint64]]:
@@ -58,16 +61,15 @@ def speakers_of(account: Account, memories: list[int]) -> list[str]:
     return [speaker for (speaker,) in account.sql.run(sql, account.owner, memories)]
 
 
-def _packed_after(account: Account, table: str, column: str, number: int) -> bytearray:
+def _packed_after(account: Account, table: str, column: str, number: int) -> Iterator[bytes]:
     sql = f"""SELECT CAST(string_agg({column}, '') AS BYTEA) FROM {table}
               WHERE owner = ? AND number > ? AND number <= ?"""
-    packed = bytearray()
     for start in range(max(number, account.numbers[0]), account.change, _SPAN):
-        packed += account.sql.run(sql, account.owner, start, min(start + _SPAN, account.change))[0][0] or b""
-    return packed
+        [(packed,)] = account.sql.run(sql, account.owner, start, min(start + _SPAN, account.change))
+        yield packed or b""
 
 
-def _unpacked_codes(account: Account, packed: bytes | bytearray) -> tuple[Numbers, NDArray[np.uint64]]:
+def _unpacked_codes(account: Account, packed: bytes) -> tuple[Numbers, NDArray[np.uint64]]:
     words = code_words(account.model.dimensions if account.model else 0)
     table = np.frombuffer(packed, "<u8").reshape(-1, 1 + words)
     return table[:, 0].astype(np.int64), table[:, 1:]

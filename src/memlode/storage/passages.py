@@ -112,7 +112,8 @@ def insert(account: Account, pieces: Sequence[tuple[Stored, Chunk]]) -> list[int
 def delete(account: Account, column: str, numbers: list[int], memories: Mapping[int, Memory]) -> None:
     """Delete passages by their number or their memory's. `memories` are those that they came from."""
     deleted = account.sql.run(
-        f"DELETE FROM passages WHERE owner = ? AND {column} = ANY(?) RETURNING number, memory, text, checksum",
+        f"""DELETE FROM passages WHERE owner = ? AND {column} = ANY(?)
+            RETURNING number, memory, text, checksum""",
         *(account.owner, numbers),
     )
     terms.unindex(account, deleted, memories)

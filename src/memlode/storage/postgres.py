@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import NDArray
 from psycopg import errors
 
 from memlode.model.errors import StoreError
@@ -11,6 +12,7 @@ from memlode.storage import migrations, postgres_graphs
 from memlode.storage.database import Listing, Model, Numbers, Quantised
 from memlode.storage.postgres_pool import Pool, Raw, address, reason
 from memlode.storage.postgres_transaction import Transaction
+from memlode.storage.vectors import quantise
 
 MIN_PGVECTOR = (0, 8)
 
@@ -74,14 +76,14 @@ class PostgresConnection(Transaction):
         )
         return rows["number"].astype(np.int64), rows["vector"].astype(np.int8)
 
-    def nearest(self, owner: int, model: Model, query: Quantised, count: int) -> Numbers | None:
+    def nearest(self, owner: int, model: Model, query: NDArray[np.float32], count: int) -> Numbers | None:
         if model.dimensions > postgres_graphs.MAX_DIMENSIONS:
             return None
         if not self.run(postgres_graphs.READY, postgres_graphs.name(owner, model)):
             self._graphs.start(owner, model)
             return None
         self.run(f"SET LOCAL hnsw.ef_search = {count}")
-        rows = self.run(postgres_graphs.nearest(owner, model), str(query.tolist()), count)
+        rows = self.run(postgres_graphs.nearest(owner, model), str(quantise(query[None])[0].tolist()), count)
         return np.array([number for (number,) in rows], np.int64)
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import apsw
 import numpy as np
+from numpy.typing import NDArray
 
 from memlode.model.errors import InvalidInput, StoreError
 from memlode.storage import migrations
@@ -46,6 +47,10 @@ _PAGE_NAMES = """
     )
     SELECT value FROM segments CROSS JOIN json_each(?) CROSS JOIN postings_idx
     WHERE segid = segments.id AND term = CAST('0' || value AS BLOB)
+"""
+_VECTORS = """
+    SELECT group_concat(number), CAST(group_concat(vector, '') AS BLOB) FROM carray(?) CROSS JOIN vectors
+    WHERE number = value AND owner = ? AND length(vector) = ?
 """
 _ADVICE = {
     apsw.BusyError: "another process has kept it locked",
@@ -100,7 +105,7 @@ class SQLiteConnection:
         sql = "SELECT group_concat(rowid) FROM postings WHERE postings MATCH ? AND rowid >= ? AND rowid < ?"
         first, last = owner << OWNER_SHIFT, (owner + 1) << OWNER_SHIFT
         listed = (self.raw.execute(sql, (_quoted(term), first, last)).get for term in terms)
-        return [np.fromstring(numbers or "", dtype=np.int64, sep=",") for numbers in listed]
+        return list(map(_numbers, listed))
 
     def add_vectors(self, owner: int, numbers: list[int], vectors: Quantised) -> None:
         self.run_many(
@@ -109,14 +114,12 @@ class SQLiteConnection:
         )
 
     def vectors(self, owner: int, numbers: list[int], dimensions: int) -> tuple[Numbers, Quantised]:
-        sql = "SELECT number, vector FROM vectors WHERE owner = ? AND number = ANY(?) AND length(vector) = ?"
-        rows = self.run(sql, owner, numbers, dimensions)
-        found, packed = zip(*rows, strict=True) if rows else ((), ())
-        return np.array(found, np.int64), np.frombuffer(b"".join(packed), np.int8).reshape(
-            len(rows), dimensions
-        )
+        wanted = apsw.carray(np.array(numbers, np.int64)) if numbers else None
+        found, packed = self.raw.execute(_VECTORS, (wanted, owner, dimensions)).get
+        listed = _numbers(found)
+        return listed, np.frombuffer(packed or b"", np.int8).reshape(len(listed), dimensions)
 
-    def nearest(self, owner: int, model: Model, query: Quantised, count: int) -> None:
+    def nearest(self, owner: int, model: Model, query: NDArray[np.float32], count: int) -> None:
         """A file has no index of vectors."""
 
     def _names_a_page(self, passages: Sequence[Listing]) -> bool:
@@ -125,6 +128,10 @@ class SQLiteConnection:
         names = self.run(_PAGE_NAMES, list(uses))
         another = "SELECT 1 FROM postings WHERE postings MATCH ? LIMIT 1 OFFSET ?"
         return any(not self.run(another, _quoted(name), uses[name]) for (name,) in names)
+
+
+def _numbers(listed: str | None) -> Numbers:
+    return np.fromstring(listed or "", dtype=np.int64, sep=",")
 
 
 def _joined(passages: Sequence[Listing]) -> list[tuple[int, str]]:
