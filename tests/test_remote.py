@@ -191,6 +191,7 @@ import sys
 from memlode.remote import connect
 with connect(sys.argv[1], key=sys.argv[2]) as mem:
     mem.get(mem.remember("one").id), mem.list(), mem.search("one"), mem.context()
+    mem.status(), mem.docs.log("two"), mem.capture([{"role": "user", "content": "We deploy on Fridays"}])
 print(*sys.modules.keys() & {"numpy", "onnxruntime", "tokenizers", "apsw", "fastapi"})
 """
     with serving(path) as server:

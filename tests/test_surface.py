@@ -2,6 +2,8 @@
 
 import asyncio
 import inspect
+import subprocess
+import sys
 
 import pytest
 from stores import contents, run
@@ -62,3 +64,14 @@ def test_closing_a_view_leaves_the_store_open(mem):
     mem.close()
     with pytest.raises(memlode.StoreError, match="closed"):
         view.remember("two")
+
+
+def test_numpy_is_left_for_search(path):
+    script = """
+import sys, memlode, memlode.interfaces.hooks.actions
+with memlode.open(sys.argv[1], session="s1") as mem:
+    mem.forget(mem.update(mem.remember("one").id, "two").id), mem.list(), mem.status(), mem.context()
+    mem.docs.log("three"), mem.capture([{"role": "user", "content": "We deploy on Fridays"}])
+print("numpy" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "False\n"

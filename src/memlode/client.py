@@ -12,7 +12,8 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, overload
 
 from memlode import config
-from memlode.core import drafts, pause, reading, searching, upkeep, writing
+from memlode.core import drafts, pause, reading, upkeep, writing
+from memlode.core.companions import companions
 from memlode.core.model import ModelChoice
 from memlode.core.store import Store
 from memlode.features.sync import companion, login
@@ -190,6 +191,8 @@ class Memlode:
         [saved] = self.remember_many([{"content": content, **fields}], keep_secrets=keep_secrets)
         if not similar:
             return saved
+        from memlode.core import searching
+
         return replace(saved, similar=tuple(searching.similar(self.store, self.identity, saved, similar)))
 
     def remember_many(
@@ -292,6 +295,8 @@ class Memlode:
         **filters: Unpack[Filters],
     ) -> builtins.list[Hit]:
         """The best matches, best first. `now` anchors times like "last week"."""
+        from memlode.core import searching
+
         options = check_options(limit=limit, min_score=min_score, mode=mode, boosts=boosts, rerank=rerank)
         checked = check_filters(filters, self.store.zone)
         return searching.search(self.store, self.identity, query, options, checked, self._moment(now))
@@ -426,7 +431,7 @@ class Memlode:
         return f"<Memlode {self.store.database.location} as {self.identity}>"
 
     def _recover(self, id: str) -> None:
-        if self.store in searching.companions:
+        if self.store in companions:
             companion.of(self.store).recover(self.store, self.identity, id)
 
     def _moment(self, now: Time | None) -> datetime | None:

@@ -1,15 +1,18 @@
 """Which embedder this process uses, so that a store's vectors always come from one model."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from memlode import embedding
-from memlode.embedding import Embedder, Vectors
 from memlode.model.errors import EmbeddingError, MemlodeError
 from memlode.storage import vectors
 from memlode.storage.account import Model
 from memlode.storage.database import Database
+
+if TYPE_CHECKING:
+    from memlode.embedding import Embedder, Vectors
 
 log = logging.getLogger("memlode")
 
@@ -39,6 +42,8 @@ class ModelChoice:
         return bool(recorded) and not (self.error or self.would_switch(recorded))
 
     def embedder(self, recorded: Model | None) -> Embedder:
+        from memlode import embedding
+
         if not self.enabled:
             raise EmbeddingError("the store was opened with no embedder")
         if self._named and (self._leading or not recorded or recorded.name == self._named.name):

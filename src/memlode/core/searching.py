@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from weakref import WeakKeyDictionary
 
+from memlode.core.companions import companions
 from memlode.core.model import Embedded
 from memlode.core.store import Store
 from memlode.embedding import OnnxEmbedder
@@ -22,12 +22,6 @@ from memlode.storage.selection import Filters
 
 _ALIKE_IN_MEANING, _ALIKE_IN_WORDS = 0.35, 0.7  # a cosine, and a score
 _WORTH_A_THREAD = 10_000  # passages; with so many, matching words takes about as long as the model
-
-# Sync, a layer above, hears of a store's searches as they begin, and may return a function that adds hits.
-Companion = Callable[
-    [Store, Identity, str, Options, Filters, datetime | None], Callable[[list[Hit]], list[Hit]] | None
-]
-companions: WeakKeyDictionary[Store, Companion] = WeakKeyDictionary()
 
 
 def search(

@@ -1,12 +1,17 @@
 """The search caches of a store's users."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from memlode.search.codes import Codes
-from memlode.search.index import Index
 from memlode.storage.account import Account
+
+if TYPE_CHECKING:
+    from memlode.search.codes import Codes
+    from memlode.search.index import Index
 
 _MAX_USERS = 2_000
 _MAX_ROWS = 3_000_000  # about 400 MB
@@ -29,6 +34,8 @@ class Cache:
 
     def index(self, account: Account) -> Index:
         if not (self._index and self._index.follows(account)):
+            from memlode.search.index import Index
+
             self._index, self._codes = Index(account), None
         self._index.catch_up(account)
         return self._index
@@ -36,6 +43,8 @@ class Cache:
     def codes(self, account: Account) -> Codes:
         index = self.index(account)
         if not (self._codes and self._codes.model == account.model):
+            from memlode.search.codes import Codes
+
             self._codes = Codes(index, account)
         self._codes.catch_up(account)
         return self._codes

@@ -102,7 +102,7 @@ class Index:
     def _append(self, new: NDArray[Any]) -> None:
         unlinked = np.full(len(new), NONE, np.int32)
         self.passages.append(
-            **{name: new[name] for name in facts.DTYPE.names or ()},
+            **{name: new[name] for name in dict(facts.DTYPE)},
             prior=priors.weighted(new.__getitem__),
             before=unlinked,
             after=unlinked,

@@ -4,20 +4,25 @@ Shared SQL marks its parameters with `?`, and passes a list as `column = ANY(?)`
 may report its failure later in its transaction.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from memlode.model.errors import StoreError
 
+# Only searching and embedding need NumPy. It is slow to import, so what every verb loads imports it late.
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
 Row = tuple[Any, ...]
 Listing = tuple[int, Sequence[str]]  # a passage's number and its terms
-Numbers = NDArray[np.int64]
-Quantised = NDArray[np.int8]
+Numbers: TypeAlias = "NDArray[np.int64]"
+Quantised: TypeAlias = "NDArray[np.int8]"
+Vector: TypeAlias = "NDArray[np.float32]"
 
 OWNER_SHIFT = 40  # an owner's numbers start at owner << OWNER_SHIFT
 LOCK_TIMEOUT = 60.0  # seconds that a write waits for another
@@ -56,7 +61,7 @@ class Connection(Protocol):
     def vectors(self, owner: int, numbers: list[int], dimensions: int) -> tuple[Numbers, Quantised]:
         """Those of the passages that have a vector of this size, and their vectors."""
 
-    def nearest(self, owner: int, model: Model, query: NDArray[np.float32], count: int) -> Numbers | None:
+    def nearest(self, owner: int, model: Model, query: Vector, count: int) -> Numbers | None:
         """Up to 1,000 passages near the query, from an index of vectors; None while there is none."""
 
 

@@ -3,8 +3,6 @@
 import struct
 from typing import NamedTuple
 
-import numpy as np
-
 from memlode.model.records import Memory
 from memlode.storage.encoding import micros, name_digest, place_of, thread_of
 from memlode.text.traits import Traits
@@ -13,25 +11,23 @@ NEVER = 2**63 - 1
 TIERS = {"cold": -1, "warm": 0, "hot": 1}
 KINDS = {"note": 0, "turn": 1, "document": 2}
 
-DTYPE = np.dtype(
-    [
-        ("number", "<i8"),
-        ("memory", "<i8"),
-        ("place", "<i8"),
-        ("thread", "<i8"),  # 0 unless it is a turn
-        ("at", "<i8"),
-        ("expires", "<i8"),
-        ("position", "<u4"),
-        ("speaker", "<u4"),  # 0 for nobody
-        ("kind", "i1"),
-        ("importance", "i1"),  # in hundredths
-        ("tier", "i1"),
-        ("length", "<u2"),  # from here on: the passage's Traits
-        ("asks", "?"),
-        ("timed", "?"),
-        ("particular", "?"),
-    ]
-)
+DTYPE = [  # for NumPy
+    ("number", "<i8"),
+    ("memory", "<i8"),
+    ("place", "<i8"),
+    ("thread", "<i8"),  # 0 unless it is a turn
+    ("at", "<i8"),
+    ("expires", "<i8"),
+    ("position", "<u4"),
+    ("speaker", "<u4"),  # 0 for nobody
+    ("kind", "i1"),
+    ("importance", "i1"),  # in hundredths
+    ("tier", "i1"),
+    ("length", "<u2"),  # from here on: the passage's Traits
+    ("asks", "?"),
+    ("timed", "?"),
+    ("particular", "?"),
+]
 _LAYOUT = struct.Struct("<6q2I3bH3?")
 
 

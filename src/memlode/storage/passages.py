@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from memlode.model.records import Memory
 from memlode.storage import facts, terms, vectors
 from memlode.storage.account import Account
@@ -45,6 +43,8 @@ def derive(owner: int, number: int, stored: Stored, chunk: Chunk) -> tuple[Passa
 
 def matches(row: Passage, stored: Stored, chunk: Chunk) -> bool:
     """Is this the passage that the chunk gives? In a document, it keeps the time at which it was written."""
+    import numpy as np
+
     right = derive(row.owner, row.number, stored, chunk)[0]._replace(text=row.text)
     if stored.memory.kind == "document" and len(row.facts) == len(right.facts):
         held = np.frombuffer(row.facts, facts.DTYPE).copy()

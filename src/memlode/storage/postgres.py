@@ -1,15 +1,15 @@
 """A store in one schema of a PostgreSQL database."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import numpy as np
-from numpy.typing import NDArray
 from psycopg import errors
 
 from memlode.model.errors import StoreError
 from memlode.storage import migrations, postgres_graphs
-from memlode.storage.database import Listing, Model, Numbers, Quantised
+from memlode.storage.database import Listing, Model, Numbers, Quantised, Vector
 from memlode.storage.postgres_pool import Pool, Raw, address, reason
 from memlode.storage.postgres_transaction import Transaction
 from memlode.storage.vectors import quantise
@@ -60,6 +60,8 @@ class PostgresConnection(Transaction):
         ]
 
     def postings(self, owner: int, terms: Sequence[str]) -> list[Numbers]:
+        import numpy as np
+
         rows = self.run(_POSTINGS, owner, [f"{owner}:{term}" for term in terms]) if terms else []
         return [np.sort(np.frombuffer(packed or b"", ">i8").astype(np.int64)) for (packed,) in rows]
 
@@ -70,13 +72,17 @@ class PostgresConnection(Transaction):
         )
 
     def vectors(self, owner: int, numbers: list[int], dimensions: int) -> tuple[Numbers, Quantised]:
+        import numpy as np
+
         packed = self.run(_VECTORS, owner, numbers, dimensions)[0][0] if numbers else None
         rows = np.frombuffer(
             packed or b"", [("number", ">i8"), ("size", "V4"), ("vector", ">f2", (dimensions,))]
         )
         return rows["number"].astype(np.int64), rows["vector"].astype(np.int8)
 
-    def nearest(self, owner: int, model: Model, query: NDArray[np.float32], count: int) -> Numbers | None:
+    def nearest(self, owner: int, model: Model, query: Vector, count: int) -> Numbers | None:
+        import numpy as np
+
         if model.dimensions > postgres_graphs.MAX_DIMENSIONS:
             return None
         if not self.run(postgres_graphs.READY, postgres_graphs.name(owner, model)):

@@ -1,5 +1,7 @@
 """A store in one SQLite file."""
 
+from __future__ import annotations
+
 import json
 import os
 import threading
@@ -13,12 +15,19 @@ from pathlib import Path
 from typing import Any
 
 import apsw
-import numpy as np
-from numpy.typing import NDArray
 
 from memlode.model.errors import InvalidInput, StoreError
 from memlode.storage import migrations
-from memlode.storage.database import LOCK_TIMEOUT, OWNER_SHIFT, Listing, Model, Numbers, Quantised, Row
+from memlode.storage.database import (
+    LOCK_TIMEOUT,
+    OWNER_SHIFT,
+    Listing,
+    Model,
+    Numbers,
+    Quantised,
+    Row,
+    Vector,
+)
 
 APPLICATION_ID = int.from_bytes(b"Mlod")
 _LOG_STEP = 12_000_000  # bytes that the log may grow between attempts to empty it
@@ -114,12 +123,14 @@ class SQLiteConnection:
         )
 
     def vectors(self, owner: int, numbers: list[int], dimensions: int) -> tuple[Numbers, Quantised]:
+        import numpy as np
+
         wanted = apsw.carray(np.array(numbers, np.int64)) if numbers else None
         found, packed = self.raw.execute(_VECTORS, (wanted, owner, dimensions)).get
         listed = _numbers(found)
         return listed, np.frombuffer(packed or b"", np.int8).reshape(len(listed), dimensions)
 
-    def nearest(self, owner: int, model: Model, query: NDArray[np.float32], count: int) -> None:
+    def nearest(self, owner: int, model: Model, query: Vector, count: int) -> None:
         """A file has no index of vectors."""
 
     def _names_a_page(self, passages: Sequence[Listing]) -> bool:
@@ -131,6 +142,8 @@ class SQLiteConnection:
 
 
 def _numbers(listed: str | None) -> Numbers:
+    import numpy as np
+
     return np.fromstring(listed or "", dtype=np.int64, sep=",")
 
 

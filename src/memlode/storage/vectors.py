@@ -3,17 +3,23 @@
 A passage that is neither queued nor has a vector is one that the model can't read.
 """
 
-from collections.abc import Mapping
+from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from memlode.storage.account import Account, Model
 from memlode.storage.database import Connection, Numbers, Quantised
 
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
 
 def quantise(vectors: NDArray[np.float32]) -> Quantised:
     """A byte for each dimension. Only the direction matters, so the scale is not kept."""
+    import numpy as np
+
     peak = np.abs(vectors).max(axis=1, keepdims=True)
     quantised: Quantised = np.rint(vectors * (127 / np.maximum(peak, 1e-30))).astype(np.int8)
     return quantised
@@ -21,6 +27,8 @@ def quantise(vectors: NDArray[np.float32]) -> Quantised:
 
 def sign_codes(vectors: NDArray[np.number]) -> NDArray[np.uint64]:
     """A bit for each dimension, in whole 64-bit words."""
+    import numpy as np
+
     packed = np.zeros((len(vectors), code_words(vectors.shape[1]) * 8), np.uint8)
     bits = np.packbits(vectors > 0, axis=1)
     packed[:, : bits.shape[1]] = bits
@@ -52,6 +60,8 @@ def waiting(account: Account, after: int, limit: int) -> dict[int, str]:
 
 def fill(account: Account, numbers: list[int], vectors: Quantised) -> None:
     """Store the vectors of those passages that still wait for one."""
+    import numpy as np
+
     wanted = np.isin(numbers, _dequeue(account, numbers)) & vectors.any(axis=1)
     _insert(account, np.array(numbers)[wanted].tolist(), vectors[wanted])
     account.next_number()  # so that caches catch up
@@ -59,7 +69,10 @@ def fill(account: Account, numbers: list[int], vectors: Quantised) -> None:
 
 def inherit(account: Account, donors: Mapping[int, int | None]) -> None:
     """Give each new passage the vector of its donor, which has the same text, or else queue it."""
-    found, vectors = fetch(account, sorted({donor for donor in donors.values() if donor is not None}))
+    if not (wanted := {donor for donor in donors.values() if donor is not None}):
+        queue(account, list(donors))
+        return
+    found, vectors = fetch(account, sorted(wanted))
     rows: dict[int | None, int] = {donor: row for row, donor in enumerate(found.tolist())}
     if heirs := [number for number, donor in donors.items() if donor in rows]:
         _insert(account, heirs, vectors[[rows[donors[number]] for number in heirs]])

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from memlode.core import reading, searching
+from memlode.core import reading
+from memlode.core.companions import companions
 from memlode.core.store import Store
 from memlode.features.sync import login
 from memlode.features.sync.login import Login
@@ -83,6 +84,6 @@ class Companion:
 
 
 def of(store: Store) -> Companion:
-    found = searching.companions.setdefault(store, Companion())
+    found = companions.setdefault(store, Companion())
     assert isinstance(found, Companion)
     return found
