@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 import apsw
 import pytest
-from fleet import answer, conflicts, histories, opened, round_of, words_in
+from fleet import answer, conflicts, histories, opened, round_of, sync, words_in
 from stores import LONG, on_disk
 
 import memlode
@@ -316,3 +316,12 @@ def test_all_converge_and_nothing_is_lost_or_returns(seed, tmp_path, empty, monk
         for mem in world.mems:
             mem.close()
     shutil.rmtree(tmp_path)
+
+
+def test_forgetting_reaches_a_copy_that_expired_and_made_way_for_another(tmp_path):
+    with opened(tmp_path / "hub.db") as theirs, opened(path := tmp_path / "laptop.db") as mem:
+        id = mem.remember("zanzibar", key="k").id
+        sync(mem, theirs)
+        mem.update(id, ttl=0), mem.remember("its successor", key="k"), theirs.forget(id)
+        sync(mem, theirs)
+        assert b"zanzibar" not in on_disk(path)

@@ -88,7 +88,7 @@ def _read(given: list[Any], user: str) -> tuple[list[Record], dict[str, str]]:
 
 
 def _bury(line: Line, account: Account, ended: Sequence[Gone]) -> bool:
-    """Follow these ends, and say whether any text went."""
+    """Follow these ends, and say whether the files may hold text that must go."""
     if not ended:
         return False
     told = [[each.id, *each.aliases] for each in ended]
@@ -119,7 +119,8 @@ def _bury(line: Line, account: Account, ended: Sequence[Gone]) -> bool:
     graves += lineage.graves(account, "number", [n for memories in erased.values() for n, _ in memories])
     heard = {name for names in told for name in names}
     links.confirm(account, list({(each.number, each.change, 0) for each in graves if each.id in heard}))
-    return bool(erased)
+    # A copy that made way for another memory earlier, once it had expired, is still in the log.
+    return bool(erased or final)
 
 
 def _adopt(line: Line, account: Account, found: Sequence[Live]) -> None:
