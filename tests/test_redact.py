@@ -4,6 +4,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stores import LONG
 
 from memlode.text.redact import redact, redact_value
 
@@ -71,6 +72,29 @@ def test_tokens(kind, token, frame):
         ("aws_secret_access_key = {}", body(38) + "/+", "aws-secret"),
         ("Authorization: Bearer {}", body(24), "authorization"),
         ('{{"Authorization": "Basic {}"}}', "bWU6" + "aHVudGVyMg==", "authorization"),
+        ("GET /\r\nCookie: theme=dark; session={}; lang=en-GB\r\nHost: a", body(24), "cookie"),
+        ("cookie: sid={}", "swordfish", "cookie"),
+        ('Cookie: prefs={{"a":1}}; consent=a,b; x="{}"', body(16), "cookie"),
+        (
+            "< Set-Cookie: id={}; Expires=Wed, 21-Oct-2026 07:28:00 GMT; Domain=eu1.shop.test",
+            body(9),
+            "cookie",
+        ),
+        ("Set-Cookie: a=1; Path=/v2/checkout, __Host-app={}; Secure", "s%3A" + body(9) + "/+==", "cookie"),
+        ("curl -H 'Cookie: app={}' -d 'a=1; order=12345abcde'", body(24), "cookie"),
+        ("curl -s localhost -b 'a=1; app={}'", body(24), "cookie"),
+        ("wget --cookie app={} localhost", body(24), "cookie"),
+        ('{{"set-cookie": ["a=1; Path=/", "app={}; HttpOnly"]}}', body(24), "cookie"),
+        ('{{\\"Cookie\\": \\"app={}\\"}}', body(24), "cookie"),
+        ('{{"name": "Cookie", "value": "app={}"}}', body(24), "cookie"),
+        ("res.setHeader('Set-Cookie', 'app={}')", body(24), "cookie"),
+        ('document.cookie = "app={}; path=/"', body(24), "cookie"),
+        ("Send `Cookie: session={}`.", body(24), "cookie"),
+        ("get(url, cookies={{'theme': 'dark', 'app': '{}'}})", body(24), "cookie"),
+        ('"cookies": [{{"name": "a", "value": "1"}},\n{{"name": "b", "value": "{}"}}]', body(24), "cookie"),
+        ("My session cookie is {}.", body(24), "cookie"),
+        ("/cart;jsessionid={}", body(32), "cookie"),
+        (".shop.test\tTRUE\t/\tFALSE\t1790000000\tapp\t{}\n", body(24), "cookie"),
     ],
 )
 def test_credentials_known_by_their_surroundings(frame, secret, kind):
@@ -125,6 +149,14 @@ def test_private_keys_go_and_their_lines_stay(key):
         "Authorization: Bearer $TOKEN",
         "postgres://user:password@localhost http://localhost:8080/@me",
         "ghp" + "_" + "x" * 36,
+        "Cookie: the one with oats, 200g butter. My favourite cookie is snickerdoodle.",
+        "Cookies: flour=250g; sugar=100g",
+        "The Set-Cookie: header needs SameSite=Strict, and the session cookie is HttpOnly.",
+        "Set-Cookie: session=; Max-Age=0; Expires=Thu, 01-Jan-1970 00:00:00 GMT",
+        "Cookie: session=<id>; auth=$AUTH_COOKIE; sid={sid}; theme=dark",
+        "cookie = request.cookies.get('session2024'); cookie: {sameSite: 'strict', name: 'session'}",
+        'SESSION_COOKIE_NAME = "shop2_session"',
+        '{"sessionId": "123e4567-e89b-12d3-a456-426614174000"}',
         "mem_allocate_the_shared_buffer_for_every_worker_thread",
         f"A key starts with {BEGIN} and goes on.",
     ],
@@ -151,6 +183,23 @@ def test_a_header_in_data():
     assert redact_value({"Authorization": f"Bearer {body(12)}"})[1] == ("authorization",)
 
 
+def test_cookies_in_data():
+    def headers(secret):
+        jars = [{"name": "app2024a", "value": secret}, {"theme": "dark", "app": secret}]
+        return {"Cookie": f"a=1; b={secret}", "set-cookie": [f"b={secret}; Path=/"], "cookies": jars}
+
+    assert redact_value(headers(body(20))) == (headers("[REDACTED:cookie]"), ("cookie",))
+    assert redact_value({"session_cookie": body(20), "cookie": "oatmeal and raisin"})[0] == {
+        "session_cookie": "[REDACTED:cookie]",
+        "cookie": "oatmeal and raisin",
+    }
+
+
+def test_every_cookie_of_a_header_goes():
+    header = "Cookie: " + "; ".join(f"c{n}={body(20)}" for n in range(200))
+    assert redact(header)[0] == header.replace(body(20), "[REDACTED:cookie]")
+
+
 def test_keys_never_merge():
     result, _ = redact_value({GITHUB: 1, GITHUB + "z": 2, "[REDACTED:github-token]": 3})
     assert list(result.values()) == [1, 2, 3]
@@ -168,6 +217,7 @@ def test_repetition_hides_nothing(piece):
 PIECES = [
     *(token for _, token in TOKENS[:6]),
     *"password token api_key secret hunter2 = : \" ' @ :// - , ; \\ ( ] authorization:".split(" "),
+    *["cookie", "Cookie: ", "Cookie: a=", "; sid=", "cookies={'a': '", "{", "}"],
     *[" ", " is ", "\n", "\r", "\r\n", "\u2028", "bearer ", body(40), BEGIN, END, KEY],
 ]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join)
@@ -178,7 +228,7 @@ data = st.recursive(
 )
 
 
-@settings(max_examples=500)
+@settings(max_examples=20_000 if LONG else 500)
 @given(texts)
 def test_redacting_is_idempotent_and_keeps_lines(text):
     clean, kinds = redact(text)
@@ -189,7 +239,8 @@ def test_redacting_is_idempotent_and_keeps_lines(text):
 
 @given(texts, st.sampled_from(TOKENS), texts)
 def test_no_surroundings_hide_a_token(before, token, after):
-    assert token[1] not in redact(f"{before} {token[1]} {after}")[0]
+    copies = f"{before} {after}".count(token[1])  # one that is the tail of a longer word is no token
+    assert redact(f"{before} {token[1]} {after}")[0].count(token[1]) <= copies
 
 
 @given(data)

@@ -110,6 +110,8 @@ def redact(text: str) -> tuple[str, tuple[str, ...]]:
         for names, ahead, kind, pattern, locate in _CONTEXTS:
             if not present.isdisjoint(names) and _compiled(ahead).search(lower):
                 text = _replace(text, kind, pattern, locate, kinds)
+        if not present.isdisjoint(("cookie", "curl ")):
+            text = _without_cookies(text, kinds)
     return text, tuple(dict.fromkeys(kinds))
 
 
@@ -123,12 +125,14 @@ def _walk(value: Any, key: object, kinds: list[str]) -> Any:
     if isinstance(value, str):
         text, found = redact(value)
         kinds += found
+        if _holds_cookies(key):
+            text = _replace(text, "cookie", _COOKIE, _cookie, kinds)
         if isinstance(key, str) and (kind := _kind_under(key, text)):
             kinds.append(kind)
             return _marker(kind, text)
         return text
     if isinstance(value, dict):
-        return _walk_dict(value, kinds)
+        return _walk_dict(_walk_jar(value, kinds) if _holds_cookies(key) else value, kinds)
     if isinstance(value, list):
         return [_walk(item, key, kinds) for item in value]
     if isinstance(value, tuple):
@@ -148,8 +152,20 @@ def _walk_dict(data: dict[Any, Any], kinds: list[str]) -> dict[Any, Any]:
     return result
 
 
+def _walk_jar(jar: dict[Any, Any], kinds: list[str]) -> dict[Any, Any]:
+    secret = [name for name, value in jar.items() if isinstance(value, str) and _is_cookie(str(name), value)]
+    kinds += ["cookie"] * bool(secret)
+    return jar | {name: _marker("cookie", jar[name]) for name in secret}
+
+
+def _holds_cookies(key: object) -> bool:
+    return isinstance(key, str) and key.lower().endswith(("cookie", "cookies"))
+
+
 def _kind_under(key: str, text: str) -> str | None:
     """The kind of credential that `text` is, going by the key that it is stored under."""
+    if _holds_cookies(key):
+        return "cookie" if _is_lone_cookie(text) else None
     if key.lower().endswith("authorization"):
         header = _compiled(_AUTHORIZATION).match(f"authorization: {text}")
         return "authorization" if header and _header(header) else None
@@ -259,12 +275,47 @@ def _literal(match: re.Match[str]) -> _Span:
 
 
 def _header(match: re.Match[str]) -> _Span:
-    value = match["value"]
-    generated = _is_key(value) or (
-        _has(r"^(?=.{8}).*[a-z][A-Z].*(?:[a-z][A-Z]|=)", value) and _is_literal(value)
-    )
     call = match.string.startswith(("(", "["), match.end())
-    return match.span("value") if generated and not call else None
+    return match.span("value") if _is_encoded(match["value"]) and not call else None
+
+
+def _is_encoded(value: str) -> bool:
+    """A key, or base64 that happens to have no digit."""
+    return _is_key(value) or (
+        _has(r"^(?=\S{8,}$).*[a-z][A-Z].*(?:[a-z][A-Z]|=)", value) and _is_literal(value)
+    )
+
+
+def _without_cookies(text: str, kinds: list[str]) -> str:
+    """Each cookie of a header is judged alone, so that its name, and "theme=dark" beside it, stay."""
+
+    def emptied(jar: re.Match[str]) -> str:
+        pattern = _COOKIE if jar["header"] else _COOKIE_FIELD
+        held = jar["header"] or jar["fields"]
+        return jar[0].removesuffix(held) + _replace(held, "cookie", pattern, _cookie, kinds)
+
+    return _compiled(_JAR).sub(emptied, text)
+
+
+def _cookie(match: re.Match[str]) -> _Span:
+    value = match["value"].rstrip(".,)]}")
+    start = match.start("value")
+    return (start, start + len(value)) if _is_cookie(match["name"], value) else None
+
+
+def _is_cookie(name: str, value: str) -> bool:
+    if _has(_COOKIE_ATTRIBUTE, name):
+        return False
+    return _is_encoded(value) or (_has(_SIGN_IN, name) and _has(r"^\S{6,}$", value) and _is_literal(value))
+
+
+def _lone_cookie(match: re.Match[str]) -> _Span:
+    return _key(match) if _is_lone_cookie(_value(match)[0]) else None
+
+
+def _is_lone_cookie(value: str) -> bool:
+    """With no "name=" before it, only a long value tells a cookie from a biscuit."""
+    return len(value) >= 16 and _is_key(value) and not _has(rf"^{_COOKIE_NAME}=[^=]", value)
 
 
 _CREDENTIAL = r"(?P<value>[\w~+/=-]++(?:[.:][\w~+/=-]++)*+)"
@@ -280,6 +331,35 @@ _OPTION_VALUE = r"[\"']?([^\s\"';]++)"
 _MYSQL = rf"\b(?:mysql\w{{0,8}}|mariadb)(?={_IN_COMMAND} (?:-[uh]|--user)){_IN_COMMAND} -p{_OPTION_VALUE}"
 _LOGIN = rf"\b(?:sshpass|docker login{_IN_COMMAND}) -p ?{_OPTION_VALUE}"
 
+_COOKIE_NAME = r"[\w.$%!#*+|~-]{1,128}+"
+_COOKIE_VALUE = r"(?:\\?\")?(?P<value>(?:[^\s;,\"'`\\<]|\\[/u0-3])++)"
+_COOKIE = rf"(?:^|[;,] {{0,4}}(?:\\?[\"'])?)(?P<name>{_COOKIE_NAME})={_COOKIE_VALUE}"
+_COOKIE_FIELD = (
+    rf"[{{,]\s*+\\?[\"']?(?P<name>{_COOKIE_NAME})\\?[\"']?: ?\\?[\"'](?P<value>[^\s\"'\\]++)(?=\\?[\"'])"
+)
+_COOKIE_ATTRIBUTE = r"(?i)^(?:name|path|domain|url|expires|max-?age|same-?site|priority)$"
+_SIGN_IN = r"(?i)sess(?:ion)?(?:[_-]?id)?$|sid$|auth$|token$|jwt$|remember|[cx]srf"
+_BEFORE_COOKIES = (
+    r"cookies?(?:\\?[\"']\]?|\*\*|`)?(?:, ?\"value\")?"
+    r"(?:[ \t]{0,8}(?::=|=>|[:=])|(?<=[\"']),| is\b:?)(?:\*\*)?[ \t]{0,40}(?:\[\s{0,40})?"
+    rf"|--cookie |\bcurl(?: {_IN_COMMAND})? -b "
+)
+# A header runs to the end of its line or its string, and on through a list of strings.
+_COOKIE_HEADER = (
+    rf"(?={_COOKIE_NAME}=)(?:=\\?\"[^\s\";]++\"|=\{{[^\s;]*+|\\[/u]"
+    rf"|\\?[\"'], ?\\?[\"'](?={_COOKIE_NAME}=)|[^\n\r\"'`\\])++"
+)
+_COOKIE_FIELDS = r"\{(?:\[REDACTED:[\w-]++\]|\},\s*+\{|[^\]}]){1,8000}+"
+_JAR = (
+    rf"(?i)(?:{_BEFORE_COOKIES})"
+    rf"(?:(?:[bf]?\\?[\"'`])?(?P<header>{_COOKIE_HEADER})|(?P<fields>{_COOKIE_FIELDS}))"
+)
+_COOKIE_NAMES = "cookie jsessionid phpsessid connect.sid asp.net_sessionid"
+_LONE_COOKIE = rf"(?i)(?:{_COOKIE_NAMES.replace(' ', '|')}){_LINK}{_VALUE}"
+_COOKIE_FILE = (
+    rf"\t(?:TRUE|FALSE)\t\d{{1,20}}\t(?P<name>{_COOKIE_NAME})\t(?P<value>\S++)"  # as curl keeps them
+)
+
 # Credentials that only their surroundings give away: hints, a quick pattern that the lower-cased text must
 # also hold, the kind, the full pattern, and the function that picks the credential from a match.
 _CONTEXTS: tuple[tuple[tuple[str, ...], str, str, str, Callable[[re.Match[str]], _Span]], ...] = (
@@ -292,5 +372,7 @@ _CONTEXTS: tuple[tuple[tuple[str, ...], str, str, str, Callable[[re.Match[str]],
     (("secret",), r"secret[_ -]?(?:access|key)", "aws-secret", _AWS_SECRET, lambda match: match.span(1)),
     (("key", "secret", "token"), _KEY_AHEAD, "secret", rf"(?i)(?:{_KEY}){_LINK}{_VALUE}", _key),
     (("pass", "pwd", "密码"), _PASSWORD_AHEAD, "password", rf"(?i)(?:{_PASSWORD}){_LINK}{_VALUE}", _password),
+    (tuple(_COOKIE_NAMES.split()), rf"(?:cookie|id){_AHEAD}", "cookie", _LONE_COOKIE, _lone_cookie),
+    (("e\t",), r"e\t\d", "cookie", _COOKIE_FILE, _cookie),
 )
 _CONTEXT_HINTS = tuple(hint for hints, *_ in _CONTEXTS for hint in hints)
