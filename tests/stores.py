@@ -82,6 +82,10 @@ def everything(mem, **filters):
     return items
 
 
+def faults(mem):
+    return [finding for finding in mem.doctor() if finding.state == "fault"]
+
+
 def on_disk(path):
     """The bytes of a store's files. Another process reads them: closing a file drops our locks on it."""
     return subprocess.run(["cat", *path.parent.glob(f"{path.name}*")], capture_output=True, check=True).stdout

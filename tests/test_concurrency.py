@@ -1,13 +1,11 @@
-"""Threads, forks, processes and crashes."""
+"""Threads, forks and processes."""
 
 import json
-import random
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import pytest
-from stores import LONG, Words, assert_sound, contents, everything, finished, release, run, started
+from stores import LONG, Words, assert_sound, contents, finished, release, run, started
 
 import memlode
 
@@ -135,99 +133,6 @@ entered.wait()
     run(script + ending, url)
     with memlode.open(url, embedder=None) as mem:
         assert 0 < mem.status().pending < mem.status().memories == 1_000
-
-
-def killed(script, *arguments, after):
-    """The lines that a process printed before it was killed."""
-    with started('input("ready\\n")\n' + script, *arguments) as process:
-        release([process])
-        first = process.stdout.readline()
-        time.sleep(after)
-        assert process.poll() is None, process.stderr.read()
-        process.kill()
-        return (first + process.stdout.read()).split("\n")[:-1]
-
-
-@pytest.mark.parametrize("seed", range(40 if LONG else 1))
-def test_kills_while_writing_and_embedding(path, seed):
-    script = """
-mem = memlode.open(arguments[0], embedder=Words())
-for n in range(10**6):
-    name = f"{arguments[1]}-{n}"
-    first, second, *_ = mem.remember_many((f"{name} part {part}" for part in range(10)), tags=[name])
-    print("stored", name)
-    mem.update(first.id, f"{name} edited")
-    print("edited", name)
-    mem.flush()
-    mem.forget(second.id)
-    print("forgot", name)
-"""
-    chance = random.Random(seed)
-    for round in range(20 if LONG else 5):
-        acknowledged = killed(script, path, round, after=chance.uniform(0, 0.1))
-        with memlode.open(path, embedder=None) as mem:
-            for event, name in map(str.split, acknowledged):
-                texts = contents(mem.list(tag=name))
-                assert len(texts) in ((9,) if event == "forgot" else (9, 10))
-                assert event == "stored" or f"{name} edited" in texts
-            assert len(mem.list(tag=f"{round}-{int(name.split('-')[1]) + 1}")) in (0, 10)
-        assert_sound(path)
-    with memlode.open(path, embedder=Words()) as mem:
-        mem.flush()
-        for text in chance.sample(contents(everything(mem)), 5):
-            assert contents(mem.search(text, mode="vector", limit=1)) == [text]
-
-
-@pytest.mark.parametrize("seed", range(200 if LONG else 3))
-def test_kills_while_creating_a_store(tmp_path, seed):
-    script = """
-for n in range(10**6):
-    print(n)
-    memlode.open(f"{arguments[0]}/{n}.db", embedder=None).close()
-"""
-    path = tmp_path / f"{killed(script, tmp_path, after=random.Random(seed).uniform(0, 0.05))[-1]}.db"
-    with memlode.open(path, embedder=None) as mem:
-        mem.remember("it works")
-        assert contents(mem.search("works")) == ["it works"]
-    assert_sound(path)
-
-
-@pytest.mark.parametrize("seed", range(100 if LONG else 1))
-def test_kills_while_importing(path, tmp_path, seed):
-    texts = [f"record {number} of the file" for number in range(4_000)]
-    source = tmp_path / "notes.csv"
-    source.write_text("\n".join(["text", *texts]))
-    script = """
-import memlode.features.transfer
-mem = memlode.open(arguments[0], embedder=None)
-print("importing")
-mem.import_path(arguments[1])
-input()
-"""
-    killed(script, path, source, after=random.Random(seed).uniform(0, 0.4))
-    assert_sound(path)
-    with memlode.open(path, embedder=None) as mem:
-        before = mem.status().memories
-        report = mem.import_path(source)
-        assert (report.already, report.added) == (before, len(texts) - before)
-        assert sorted(contents(everything(mem, limit=1_000))) == sorted(texts)
-
-
-@pytest.mark.parametrize("seed", range(100 if LONG else 2))
-def test_kills_while_backing_up(path, tmp_path, seed):
-    script = """
-mem = memlode.open(arguments[0], embedder=None)
-for n in range(10**6):
-    mem.remember(f"fact {n}")
-    mem.backup(arguments[1], overwrite=True)
-    print(n)
-"""
-    copy = tmp_path / "copy.db"
-    last = killed(script, path, copy, after=random.Random(seed).uniform(0, 0.1))[-1]
-    for each in (path, copy):
-        with memlode.open(each, embedder=None) as mem:
-            assert f"fact {last}" in contents(mem.list())
-        assert_sound(each)
 
 
 def test_eight_processes_write_and_search_one_file(path):

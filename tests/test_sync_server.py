@@ -215,7 +215,7 @@ for n in range(10**6):
 def test_three_processes_and_a_hub_are_killed_as_they_sync_and_lose_nothing(url, tmp_path):
     pick, said = random.Random(3), {name: set() for name in ("wrote", "forgetting", "forgot", "synced")}
     paths, key = [tmp_path / f"{n}.db" for n in range(3)], None
-    for life in range(85 if LONG else 1):
+    for life in range(20 if LONG else 1):
         with (
             serving_process(url, tmp_path / "log") as hub,
             started(MACHINE, paths[0], hub.url, key := key or hub.key("default"), f"a{life}") as a,

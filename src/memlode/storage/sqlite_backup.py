@@ -1,9 +1,8 @@
 """Copying a SQLite store to a file and back. The backup API does it, so other processes can carry on."""
 
 import os
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from memlode.model.errors import Conflict, InvalidInput, NotFound, StoreError
 from memlode.model.records import Progress
 from memlode.storage import migrations
 from memlode.storage.database import LOCK_TIMEOUT
+from memlode.storage.scratch import put_in_place, scratch_file
 from memlode.storage.sqlite import APPLICATION_ID, SQLite
 from memlode.storage.sqlite_audit import SUFFIXES, damage
 
@@ -33,8 +33,7 @@ def save(database: SQLite, path: Path, *, overwrite: bool, progress: Progress | 
                 )
         if not overwrite:
             path.touch(mode=0o600, exist_ok=False)  # fails if another backup took the name meanwhile
-        scratch.replace(path)
-        _sync_folder(path.parent)
+        put_in_place(scratch, path)
 
 
 @contextmanager
@@ -45,10 +44,7 @@ def staged(backup: Path, beside: Path) -> Iterator[SQLite]:
     if backup == beside:
         raise InvalidInput(f"{backup} is the store itself, not a backup")
     with _scratch(beside) as scratch:
-        with (
-            _errors(f"can't restore from {backup}"),
-            closing(apsw.Connection(str(backup), flags=apsw.SQLITE_OPEN_READONLY)) as source,
-        ):
+        with _errors(f"can't restore from {backup}"), closing(_opened_to_read(backup)) as source:
             source.set_busy_timeout(int(LOCK_TIMEOUT * 1000))
             if source.pragma("application_id") != APPLICATION_ID:
                 raise StoreError(f"can't restore from {backup}: it is not a Memlode store")
@@ -93,6 +89,13 @@ def move_aside(path: Path) -> Path:
     return aside
 
 
+def _opened_to_read(path: Path) -> apsw.Connection:
+    # A store in a snapshot or on a read-only disk can't be given the -shm file that reading usually needs.
+    frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+    return apsw.Connection(f"{path.as_uri()}?immutable={frozen:d}", flags=flags)
+
+
 def _aside(path: Path) -> Path:
     return path.with_name(f"{path.name}.damaged-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}")
 
@@ -113,22 +116,11 @@ def _copy(source: apsw.Connection, path: Path, progress: Progress | None) -> lis
 @contextmanager
 def _scratch(beside: Path) -> Iterator[Path]:
     """A private file on the same disk as a path."""
-    with _errors(f"can't write in {beside.parent}"):
-        beside.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder = tempfile.TemporaryDirectory(prefix=".memlode-", dir=beside.parent)
-    with folder:
-        scratch = Path(folder.name, "copy.db")
-        scratch.touch(mode=0o600)
+    with ExitStack() as stack:
+        with _errors(f"can't write in {beside.parent}"):
+            beside.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            scratch = stack.enter_context(scratch_file(beside.parent))
         yield scratch
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
 
 
 @contextmanager
@@ -137,6 +129,8 @@ def _errors(doing: str) -> Iterator[None]:
         yield
     except apsw.NotADBError as error:
         raise StoreError(f"{doing}: it is not a Memlode store") from error
+    except apsw.FullError as error:  # from a copy, SQLite's own words for it are "not an error"
+        raise StoreError(f"{doing}: the disk is full") from error
     except apsw.Error as error:
         raise StoreError(f"{doing}: {error}") from error
     except OSError as error:

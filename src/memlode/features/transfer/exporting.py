@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from itertools import chain
@@ -13,11 +12,12 @@ from typing import IO, Literal, get_args
 from memlode.core.store import Store
 from memlode.features.transfer import native
 from memlode.model import values
-from memlode.model.errors import InvalidInput
+from memlode.model.errors import InvalidInput, StoreError
 from memlode.model.identity import DEFAULT, Identity
 from memlode.model.records import Memory, Progress
 from memlode.storage import inventory
 from memlode.storage.encoding import Stored
+from memlode.storage.scratch import put_in_place, scratch_file
 
 ExportFormat = Literal["jsonl", "markdown"]
 
@@ -72,15 +72,15 @@ def export_file(
     if target.exists() and not overwrite:
         raise InvalidInput(f"{target} exists; --overwrite replaces it")
     format = format or ("markdown" if target.suffix.lower() in (".md", ".markdown") else "jsonl")
-    handle, name = tempfile.mkstemp(dir=target.parent, prefix=".memlode-")
     try:
-        with os.fdopen(handle, "wb") as stream:
-            count = export(store, caller, stream, format=format, progress=progress)
-            stream.flush()
-            os.fsync(handle)
-        Path(name).replace(target)
-    finally:
-        Path(name).unlink(missing_ok=True)
+        with scratch_file(target.parent) as scratch:
+            with scratch.open("wb") as stream:
+                count = export(store, caller, stream, format=format, progress=progress)
+                stream.flush()
+                os.fsync(stream.fileno())
+            put_in_place(scratch, target)
+    except OSError as error:
+        raise StoreError(f"can't write {target}: {error.strerror}") from error
     return count
 
 
