@@ -1,5 +1,6 @@
 """The files at a path, which is one file, a folder or a zip. Nothing is ever unpacked to disk."""
 
+import lzma
 import os
 import zipfile
 import zlib
@@ -16,6 +17,8 @@ MAX_EXPANDED = 20_000_000_000  # bytes in a zip
 MAX_RATIO = 500  # of a zip's contents to its size; text packs about tenfold
 _HARMLESS = 100_000_000  # bytes, at any ratio
 _IGNORED = ("node_modules", "__MACOSX")
+# zipfile lets through whatever a wrong byte leads to.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
 
 
 @dataclass(slots=True)
@@ -46,7 +49,7 @@ class File:
             raise InvalidInput("it is not UTF-8 text; save it as UTF-8") from None
         except OSError as error:
             raise InvalidInput(f"it can't be read: {error.strerror or error}") from error
-        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        except _DAMAGE as error:
             raise InvalidInput(f"it can't be unpacked: {error}") from error
 
 
@@ -60,7 +63,7 @@ def files_at(path: Path) -> Iterator[list[File]]:
     elif path.suffix.lower() == ".zip" or _starts_as_zip(path):
         try:
             archive = zipfile.ZipFile(path)
-        except zipfile.BadZipFile:
+        except (*_DAMAGE, UnicodeDecodeError):
             raise InvalidInput(f"{path} is not a whole zip file; was its download cut short?") from None
         with archive:
             yield sorted(_in_zip(archive, path), key=lambda file: file.name)
@@ -109,7 +112,9 @@ def _in_zip(archive: zipfile.ZipFile, path: Path) -> Iterator[File]:
     if "[Content_Types].xml" in archive.namelist():
         raise InvalidInput(f"{path.name} is an Office file; save it as CSV (UTF-8)")
     named = [(PurePosixPath(member.filename.replace("\\", "/")), member) for member in archive.infolist()]
-    named = [(name, m) for name, m in named if not m.is_dir() and not any(map(_ignored, name.parts))]
+    named = [
+        (name, m) for name, m in named if name.parts and not m.is_dir() and not any(map(_ignored, name.parts))
+    ]
     # A zipped folder is imported as that folder would be.
     wrapped = len({name.parts[:1] for name, _ in named}) == 1 and len(named[0][0].parts) > 1
     for name, member in named:
