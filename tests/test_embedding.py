@@ -253,6 +253,30 @@ def test_a_changed_model_gets_a_new_copy_and_old_ones_go(copies, folder_with):
     assert new != old
 
 
+def test_the_number_of_threads_never_changes_a_vector():
+    texts = ["tea", "the boiler was serviced " * 30]
+    assert OnnxEmbedder(threads=1).embed(texts).tolist() == OnnxEmbedder(threads=3).embed(texts).tolist()
+
+
+def test_a_child_forked_in_the_middle_of_a_text_embeds_and_exits():
+    code = """
+import threading, warnings
+warnings.simplefilter("ignore", DeprecationWarning)  # of forking with threads, which is the point
+model, texts, done = OnnxEmbedder(threads=3), ["the boiler was serviced " * 20], threading.Event()
+expected = model.embed(texts)
+def keep_busy():
+    while not done.is_set():
+        model.embed(texts)
+threading.Thread(target=keep_busy).start()
+for uses_it in (True, False) * 4:
+    if not os.fork():
+        sys.exit(int(uses_it and (model.embed(texts) != expected).any()))
+    print(os.wait()[1])
+done.set()
+"""
+    assert run_python(code) == "0\n" * 8
+
+
 def test_embedding_works_while_the_program_exits():
     code = "import atexit; atexit.register(lambda: print(OnnxEmbedder().embed(['tea ' * 99] * 4).shape))"
     assert run_python(code) == "(4, 384)\n"

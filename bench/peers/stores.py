@@ -38,7 +38,7 @@ class Stores:
         return self.texts[:size], vectors[:size]
 
     def folder(self, system, kind):
-        """Where the store is. It is built if need be."""
+        """Where the store is, built if need be."""
         folder = self.work / f"{system}-{kind}-{self.sizes[kind]}"
         if not folder.exists():
             started, unfinished = time.perf_counter(), folder.with_suffix(".unfinished")
@@ -51,6 +51,8 @@ class Stores:
             unfinished.rename(folder)
             os.sync()
             print(f"built {folder.name} in {time.perf_counter() - started:.0f} s", file=sys.stderr)
+        for file in filter(Path.is_file, folder.rglob("*")):
+            file.read_bytes()  # into the operating system's cache, for every system alike
         return folder
 
     def start(self, system, folder):

@@ -30,7 +30,7 @@ Windows = list[list[int]]
 class OnnxEmbedder:
     """A sentence model from the Hugging Face hub (OWNER/NAME) or a folder, loaded on first use.
 
-    `file` is the ONNX file's path within the model. `threads` is the most that one call uses.
+    `file` is the ONNX file's path within the model. `threads` share a text, or take one each.
     """
 
     def __init__(
@@ -126,9 +126,9 @@ class OnnxEmbedder:
             recipe = read_recipe(folder, Path(self._model).name)
             parts: list[Callable[[], object]] = [
                 partial(Reader, folder / "tokenizer.json", recipe),
-                partial(Network, folder / graph, recipe),
+                partial(Network, folder / graph, recipe, self._threads),
             ]
-            reader, network = run_all(parts, self._threads)  # they take about as long as each other
+            reader, network = run_all(parts, self._threads)
             return cast(Reader, reader), cast(Network, network)
 
     @contextmanager

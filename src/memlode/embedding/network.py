@@ -6,15 +6,15 @@ import numpy as np
 
 from memlode.embedding.base import Vectors
 from memlode.embedding.recipe import Recipe
-from memlode.embedding.sessions import open_session
+from memlode.embedding.sessions import Session
 from memlode.model.errors import EmbeddingError
 
 
 class Network:
-    def __init__(self, file: Path, recipe: Recipe) -> None:
-        self._session = open_session(file)
-        self._inputs = [each.name for each in self._session.get_inputs()]
-        outputs = {each.name: each.shape for each in self._session.get_outputs()}
+    def __init__(self, file: Path, recipe: Recipe, threads: int = 1) -> None:
+        self._session = Session(file, threads)
+        self._inputs = [each.name for each in self._session.get().get_inputs()]
+        outputs = {each.name: each.shape for each in self._session.get().get_outputs()}
         self._states = next((name for name, shape in outputs.items() if len(shape) == 3), None)
         self._pooled = next((name for name in outputs if name == "sentence_embedding"), None)
         if not self._pooled and (recipe.projects or not self._states):
@@ -48,4 +48,4 @@ class Network:
             "position_ids": np.arange(len(window), dtype=np.int64)[None],
         }
         feed = {name: known[name] for name in self._inputs if name in known}
-        return np.asarray(self._session.run([output], feed)[0][0], np.float32)
+        return np.asarray(self._session.get().run([output], feed)[0][0], np.float32)
