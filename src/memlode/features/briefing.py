@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, tzinfo
+from functools import cached_property, partial
 
 from memlode.core.store import Store
 from memlode.features import block, excerpts, rules
@@ -13,7 +14,6 @@ from memlode.model.records import Memory
 from memlode.storage import selection
 from memlode.storage.account import Account
 from memlode.storage.encoding import Stored
-from memlode.storage.selection import Shelf
 
 BUDGET = 8_000
 NEWEST_IN_FULL = 10
@@ -24,7 +24,32 @@ _SHORTENED = "Entries that end in … are shortened: read one in full by its id.
 _LEFT_OUT = "{:,} more left out: search the memories to find them."
 _NO_ROOM = "No room for these documents, so read them: {}"
 _DIGITS = 10  # room for a count
-_PAGE = 64
+_SHORTEST_ENTRY = len("- [12345678] 2026-01-01 ")
+_PAGE = 96  # about as many as a block of the default size holds
+
+
+class _Notes:
+    """The caller's lasting memories. Each is read at most once, however many layouts are tried."""
+
+    def __init__(self, account: Account, caller: Identity) -> None:
+        shelves = selection.shelves(account, caller.visible_places(), {"kind": "note"})
+        shelves = [shelf for shelf in shelves if shelf.type != "working"]
+        self.count = sum(shelf.size for shelf in selection.without_expired(account, shelves))
+        self._page = partial(selection.page, account, shelves, {})
+        self._read: list[Stored] = []
+
+    @cached_property
+    def newest(self) -> list[Stored]:
+        return self._page(limit=NEWEST_IN_FULL, order="updated_at")
+
+    def by_importance(self) -> Iterator[Stored]:
+        yield from self._read
+        while len(self._read) < self.count:
+            below = next(((last.memory.importance, last.number) for last in self._read[-1:]), None)
+            if not (found := self._page(limit=_PAGE, order="importance", below=below)):
+                return
+            self._read += found
+            yield from found
 
 
 def briefing(store: Store, caller: Identity, budget: int = BUDGET, now: datetime | None = None) -> str:
@@ -36,10 +61,11 @@ def briefing(store: Store, caller: Identity, budget: int = BUDGET, now: datetime
         today = (now or account.now).astimezone(store.zone).date()
         desk = Desk(account, replace(caller, everything=False), store.zone)
         documents = excerpts.of_documents(desk, today)
-        memories = memory_lines(account, caller, store.zone, room)
+        notes = _Notes(account, caller)
+        memories = _memory_lines(notes, store.zone, room)
         lines += (shown := _document_lines(documents, room, block.cost(*memories)))
         if block.cost(*shown, *memories) > room:
-            memories = memory_lines(account, caller, store.zone, room - block.cost(*shown))
+            memories = _memory_lines(notes, store.zone, room - block.cost(*shown))
     return block.wrap(lines + memories) if lines or memories else ""
 
 
@@ -59,28 +85,27 @@ def _document_lines(documents: list[Excerpt], room: int, for_memories: int) -> l
     return [line for each, share in zip(documents, shares, strict=False) for line in each.fitted(share)]
 
 
-def memory_lines(account: Account, caller: Identity, zone: tzinfo, room: int) -> list[str]:
-    """The heading, entries and notes that fit in `room` characters."""
-    shelves = selection.shelves(account, caller.visible_places(), {"kind": "note"})
-    shelves = [shelf for shelf in shelves if shelf.type != "working"]
-    total = sum(shelf.size for shelf in selection.without_expired(account, shelves))
-    if not total:
+def _memory_lines(notes: _Notes, zone: tzinfo, room: int) -> list[str]:
+    """The heading, entries and remarks that fit in `room` characters."""
+    if not notes.count:
         return []
-    if entries := _all_in_full(account, shelves, zone, room - block.cost(_HEADING)):
+    if entries := _all_in_full(notes, zone, room - block.cost(_HEADING)):
         return [_HEADING, *_in_order(entries)]
 
-    room -= block.cost(_HEADING, _SHORTENED, _LEFT_OUT.format(total))
-    entries = _what_fits(account, shelves, zone, room)
-    notes = [_SHORTENED] if any(line.endswith("…") for line in entries.values()) else []
-    notes += [_LEFT_OUT.format(total - len(entries))] if len(entries) < total else []
+    room -= block.cost(_HEADING, _SHORTENED, _LEFT_OUT.format(notes.count))
+    entries = _what_fits(notes, zone, room)
+    remarks = [_SHORTENED] if any(line.endswith("…") for line in entries.values()) else []
+    remarks += [_LEFT_OUT.format(notes.count - len(entries))] if len(entries) < notes.count else []
     if room < 0:
-        return notes if block.cost(*notes) <= room + block.cost(_HEADING, _SHORTENED, *notes) else []
-    return [_HEADING, *_in_order(entries), *notes]
+        return remarks if block.cost(*remarks) <= room + block.cost(_HEADING, _SHORTENED, *remarks) else []
+    return [_HEADING, *_in_order(entries), *remarks]
 
 
-def _all_in_full(account: Account, shelves: list[Shelf], zone: tzinfo, room: int) -> dict[Stored, str]:
+def _all_in_full(notes: _Notes, zone: tzinfo, room: int) -> dict[Stored, str]:
+    if notes.count * _SHORTEST_ENTRY > room:
+        return {}
     entries = {}
-    for stored in _by_importance(account, shelves):
+    for stored in notes.by_importance():
         if len(stored.memory.content) > room:
             return {}
         entries[stored] = block.entry(stored.memory, stored.memory.content, zone)
@@ -89,7 +114,7 @@ def _all_in_full(account: Account, shelves: list[Shelf], zone: tzinfo, room: int
     return entries
 
 
-def _what_fits(account: Account, shelves: list[Shelf], zone: tzinfo, room: int) -> dict[Stored, str]:
+def _what_fits(notes: _Notes, zone: tzinfo, room: int) -> dict[Stored, str]:
     entries: dict[Stored, str] = {}
 
     def add(stored: Stored, text: str, *, leaving: int = 0) -> bool:
@@ -101,28 +126,20 @@ def _what_fits(account: Account, shelves: list[Shelf], zone: tzinfo, room: int) 
         entries[stored], room = line, room - extra
         return True
 
-    newest = selection.page(account, shelves, {}, limit=NEWEST_IN_FULL, order="updated_at")
     # Long new memories must not crowd out more important old ones, so those get first call on half the room.
-    least, half = min(memory.importance for _, memory in newest), room // 2
-    for stored in _by_importance(account, shelves):
+    least, half = min(memory.importance for _, memory in notes.newest), room // 2
+    for stored in notes.by_importance():
         if stored.memory.importance <= least or not add(
             stored, _summary(stored.memory), leaving=half * bool(entries)
         ):
             break
-    for stored in newest:
+    for stored in notes.newest:
         if not add(stored, stored.memory.content):
             add(stored, _summary(stored.memory))
-    for stored in _by_importance(account, shelves):
+    for stored in notes.by_importance():
         if stored not in entries and not add(stored, _summary(stored.memory)):
             break
     return entries
-
-
-def _by_importance(account: Account, shelves: list[Shelf]) -> Iterator[Stored]:
-    below = None
-    while found := selection.page(account, shelves, {}, limit=_PAGE, order="importance", below=below):
-        yield from found
-        below = found[-1].memory.importance, found[-1].number
 
 
 def _summary(memory: Memory) -> str:

@@ -57,9 +57,10 @@ def of_documents(desk: Desk, today: date) -> list[Excerpt]:
     if desk.caller.shared:
         owners = replace(desk, caller=replace(desk.caller, shared=False, session=None))
         names.remove(_PERSONAL)
-    found = [stored for name in names if (stored := owners.find(name))]
-    for path in ("MEMORY.md", *paths.logs_of(today), *paths.logs_of(today - timedelta(days=1))):
-        found += reversed(desk.all_at(path))
+    notes = ["MEMORY.md", *paths.logs_of(today), *paths.logs_of(today - timedelta(days=1))]
+    most_specific = {stored.memory.key: stored for stored in reversed(owners.all_at(*names))}
+    found = [most_specific[name] for name in names if name in most_specific]
+    found += sorted(desk.all_at(*notes)[::-1], key=lambda stored: notes.index(stored.memory.key or ""))
     return [
         _of_document(memory)
         for _, memory in found

@@ -16,6 +16,7 @@ _ON_SHELVES = ("kind", "type", "tier", "scope")
 _LABELLED = ("tag", "entity", "metadata", "key", "session")
 _ON_ROWS = ("workspace", "speaker", "source")
 _ON_TIMES = {"since": ">=", "until": "<"}
+_SCANS = 16
 
 
 class Shelf(NamedTuple):
@@ -83,17 +84,17 @@ def page(
     ranges: dict[str, Sequence[float]] = {"true": ()}
     if below:
         ranges = {f"{key} = ? AND {table}.number < ?": below, f"{key} < ?": below[:1]}
-    keys = [
-        row
-        for each in sources
-        for within, bounds in ranges.items()
-        for row in account.sql.run(
-            f"""SELECT {key}, {table}.number FROM {source} WHERE {start} AND {within} AND {condition}
+    scans = [
+        (
+            f"""SELECT {key} AS ordered, {table}.number FROM {source}
+                WHERE {start} AND {within} AND {condition}
                 ORDER BY {key} DESC, {table}.number DESC LIMIT ?""",
-            *(account.owner, *each, *bounds, *parameters, limit),
+            (account.owner, *each, *bounds, *parameters, limit),
         )
+        for each in (sources if on else ())
+        for within, bounds in ranges.items()
     ]
-    first = [number for _, number in sorted(keys, reverse=True)[:limit]]
+    first = _highest(account, scans, limit)
     found = lookup.by_numbers(account, first)
     return [found[number] for number in first]
 
@@ -122,6 +123,17 @@ def numbers(account: Account, on: Sequence[Shelf], filters: Filters, changed_aft
     condition, parameters = _condition(account, filters, labels, at="m.at")
     sql = f"SELECT m.number FROM {start[0]} AND {condition}"
     return [number for (number,) in account.sql.run(sql, account.owner, *start[1:], *parameters)]
+
+
+def _highest(account: Account, scans: Sequence[tuple[str, Sequence[object]]], limit: int) -> list[int]:
+    """The numbers of the first rows of all the scans. Several go in a statement, to save round trips."""
+    keys = []
+    for start in range(0, len(scans), _SCANS):
+        batch = scans[start : start + _SCANS]
+        union = " UNION ALL ".join(f"SELECT * FROM ({sql}) scan" for sql, _ in batch)
+        parameters = [value for _, values in batch for value in values]
+        keys += account.sql.run(f"{union} ORDER BY ordered DESC, number DESC LIMIT ?", *parameters, limit)
+    return [number for _, number in sorted(keys, reverse=True)[:limit]]
 
 
 def _labels(filters: Filters) -> list[int]:

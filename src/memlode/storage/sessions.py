@@ -28,6 +28,7 @@ class Session:
     state: Mapping[str, Any] = field(default_factory=dict)
 
 
+_ALL = 2**31  # a limit, as SQLite has no OFFSET without one
 _COLUMNS = tuple(each.name for each in fields(Session))
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM sessions WHERE owner = ?"
 _UPDATES = ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)
@@ -65,10 +66,10 @@ def idle_since(account: Account, cutoff: datetime) -> list[Session]:
 def prune(account: Account, keep: int) -> None:
     """Delete the ended sessions, but for the latest."""
     account.sql.run(
-        """DELETE FROM sessions WHERE owner = ? AND ended_at IS NOT NULL AND slot NOT IN (
+        """DELETE FROM sessions WHERE owner = ? AND slot IN (
                SELECT slot FROM sessions WHERE owner = ? AND ended_at IS NOT NULL
-               ORDER BY ended_at DESC LIMIT ?)""",
-        *(account.owner, account.owner, keep),
+               ORDER BY ended_at DESC LIMIT ? OFFSET ?)""",
+        *(account.owner, account.owner, _ALL, keep),
     )
 
 

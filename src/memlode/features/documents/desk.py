@@ -32,15 +32,15 @@ class Desk:
         visible = replace(self.caller, everything=False).visible_places() or ()
         return [place for place in visible if self.scope in (None, place.scope)]
 
-    def all_at(self, path: str, kind: str = "document") -> list[Stored]:
-        """The documents at this path, most specific first."""
+    def all_at(self, *wanted: str, kind: str = "document") -> list[Stored]:
+        """The documents at these paths, most specific first."""
         places = self.places()
-        found = lookup.by_slots(self.account, [encoding.slot(place, kind, path, "") for place in places])
-        return sorted(found, key=lambda stored: places.index(stored.memory.place))
+        slots = [encoding.slot(place, kind, path, "") for path in wanted for place in places]
+        return sorted(lookup.by_slots(self.account, slots), key=lambda each: places.index(each.memory.place))
 
     def find(self, path: str, kind: str = "document") -> Stored | None:
         """The most specific one. The owner's view goes on to other places."""
-        return next(iter(self.all_at(path, kind)), None) or self._elsewhere(path, kind)
+        return next(iter(self.all_at(path, kind=kind)), None) or self._elsewhere(path, kind)
 
     def get(self, path: str, *kinds: str) -> Stored:
         """The most specific document of the first kind that has one."""
