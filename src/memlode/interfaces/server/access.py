@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from fastapi import Depends, Query, Request, Security
 from fastapi.dependencies.utils import get_flat_params
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from memlode.client import Memlode
@@ -25,6 +26,7 @@ from memlode.transport import Refused
 
 _ZONES = available_timezones()  # listed now, as it reads a folder
 _PLACE = ("agent", "workspace", "session", "namespace")
+_BEARER = Security(HTTPBearer(auto_error=False))  # only for OpenAPI: the gate has already checked the key
 
 _Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
 
@@ -80,8 +82,7 @@ async def _service(request: Request) -> Service:
     return service
 
 
-# The scheme is named only for OpenAPI: the gate has checked the key before any route runs.
-async def _key(request: Request, _: Annotated[object, Security(HTTPBearer(auto_error=False))]) -> Key:
+async def _key(request: Request, _: Annotated[object, _BEARER]) -> Key:
     key: Key = request.state.key
     return key
 
@@ -92,8 +93,7 @@ CallersKey = Annotated[Key, Depends(_key)]
 
 async def _caller(
     request: Request,
-    service: Shared,
-    key: CallersKey,
+    _: Annotated[object, _BEARER],
     agent: Annotated[str | None, Query(description="Act as this agent.")] = None,
     workspace: Annotated[str | None, Query(description="Act in this workspace.")] = None,
     session: Annotated[str | None, Query(description="Act in this session.")] = None,
@@ -103,14 +103,23 @@ async def _caller(
     timezone: Annotated[str | None, Query(description="For days, and times with no offset.")] = None,
 ) -> Memlode:
     # A misspelt workspace would otherwise mean the global scope.
-    known = [each.alias for each in get_flat_params(request.scope["route"].dependant)]
+    known = _parameters(request.scope["route"])
     for name in request.query_params:
         values.choice("parameter", name, known)
         if name in _PLACE and len(set(request.query_params.getlist(name))) > 1:
             raise InvalidInput(f"{name} is given twice")
-    store = service.store if timezone is None else _in_zone(service.store, timezone)
+    store = (await _service(request)).store
+    store = store if timezone is None else _in_zone(store, timezone)
     place = dict(zip(_PLACE, (agent, workspace, session, namespace), strict=True))
-    return acting(store, key, **place, shared=shared, everything=everything)
+    return acting(store, request.state.key, **place, shared=shared, everything=everything)
+
+
+def _parameters(route: APIRoute) -> list[str]:
+    """Kept with the endpoint's other marks, as FastAPI is slow to list them."""
+    marks = route.endpoint.__dict__
+    if "parameters" not in marks:
+        marks["parameters"] = [each.alias for each in get_flat_params(route.dependant)]
+    return list(marks["parameters"])
 
 
 def _in_zone(store: Store, name: str) -> Store:

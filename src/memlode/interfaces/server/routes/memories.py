@@ -59,7 +59,7 @@ class OwnPlace(Body):
     scope: Passed[Scope]
 
 
-def _filters(
+async def _filters(  # or FastAPI would give it a thread
     kind: Kind | None = None,
     type: MemoryType | None = None,
     tier: Tier | None = None,
