@@ -152,6 +152,21 @@ def test_nothing_waits_for_a_stalled_download(url, tmp_path):
                 assert_ends_with_its_input(process)
 
 
+def test_working_memory_ends_with_its_own_server(url):
+    async def talk(mem):
+        async with client(url, MEMLODE_EMBEDDER="none") as staying:
+            await said(staying, "remember", content="Halfway through the tests", type="working")
+            async with client(url, MEMLODE_EMBEDDER="none") as leaving:
+                await said(leaving, "remember", content="Halfway through the docs", type="working")
+                await said(leaving, "remember", content="Docs are in Markdown")
+                assert len(mem.list()) == 3
+            assert [each.content for each in mem.list(type="working")] == ["Halfway through the tests"]
+        assert [(each.content, each.session) for each in mem.list()] == [("Docs are in Markdown", None)]
+
+    with memlode.open(url, embedder=None) as mem:
+        asyncio.run(talk(mem.bind(everything=True)))
+
+
 def test_sessions_leave_no_process_behind(url):
     with ExitStack() as stack:
         servers = [stack.enter_context(started(url)) for _ in range(3)]

@@ -44,6 +44,17 @@ def test_a_fact_is_remembered_found_updated_and_forgotten(tools, mem):
     assert "no memory has the id" in refusal(tools, "forget", id=id)
 
 
+def test_working_memory_with_no_session_lasts_a_day(tools, mem):
+    def hours(tools, **arguments):
+        saved = mem.get(*ids(tools.remember(**arguments))[:1])
+        return saved.expires_at and round((saved.expires_at - saved.created_at).total_seconds() / 3_600)
+
+    assert hours(tools, content="one", type="working") == 24
+    assert hours(tools, content="two", type="working", ttl=360_000) == 100
+    assert hours(tools, content="three") is None
+    assert hours(Tools(mem.bind(session="s1")), content="four", type="working") is None
+
+
 def test_schemas_and_functions_are_the_same_tools(tools):
     for schema, function in zip(json.loads(json.dumps(tools.schemas())), tools.functions(), strict=True):
         assert schema["name"] == function.__name__

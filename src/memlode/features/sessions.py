@@ -13,6 +13,7 @@ from memlode.model.identity import Identity
 from memlode.storage import selection
 from memlode.storage import sessions as rows
 from memlode.storage.account import Account
+from memlode.storage.encoding import Stored
 from memlode.storage.sessions import Session
 from memlode.text.redact import redact
 
@@ -98,19 +99,32 @@ def active(account: Account, caller: Identity, key: str, idle: timedelta) -> Ses
     )
 
 
+def end_if_working(store: Store, caller: Identity, key: str) -> None:
+    """End a session that was never started, if it has working memory. Otherwise nothing is written."""
+    with store.read(caller.user) as account:
+        if not _working(account, caller, key):
+            return
+    with store.write(caller.user) as account:
+        finish(account, active(account, caller, key, settings().idle))
+
+
 def finish(account: Account, session: Session) -> Session:
-    shelves = [
-        shelf
-        for shelf in selection.shelves(account, None, {"type": "working"})
-        if (shelf.namespace, shelf.agent) == (session.namespace, session.agent)
-    ]
-    while shelves and (batch := selection.page(account, shelves, {"session": session.id}, limit=_BATCH)):
+    while batch := _working(account, session, session.id):
         for stored in batch:
             writing.revise(account, stored, {"expires_at": account.now})
     session = replace(session, ended_at=session.ended_at or account.now)
     rows.put(account, session)
     rows.prune(account, KEPT)
     return session
+
+
+def _working(account: Account, whose: Identity | Session, key: str) -> list[Stored]:
+    shelves = [
+        shelf
+        for shelf in selection.shelves(account, None, {"type": "working"})
+        if (shelf.namespace, shelf.agent) == (whose.namespace, whose.agent)
+    ]
+    return selection.page(account, shelves, {"session": key}, limit=_BATCH) if shelves else []
 
 
 def _end_idle(account: Account, idle: timedelta) -> int:

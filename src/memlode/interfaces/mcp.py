@@ -1,6 +1,7 @@
 """The tools, served over the Model Context Protocol."""
 
 import os
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from mcp.server.stdio import stdio_server
 
 from memlode import MemlodeError, __version__, config
 from memlode.client import Memlode
+from memlode.features import sessions
 from memlode.features.projects import enter_project
 from memlode.interfaces.hooks.hosts import HOSTS
 from memlode.tools import INSTRUCTIONS, TOOLS, Result, Tool, Tools
@@ -64,9 +66,14 @@ def build_server(caller: Caller) -> Server[Any]:
     )
 
 
-def local_caller(mem: Memlode, *, host: str | None = None, read_only: bool = False) -> Caller:
-    """The one user of a server that a host has started."""
+@contextmanager
+def local_caller(mem: Memlode, *, host: str | None = None, read_only: bool = False) -> Iterator[Caller]:
+    """The one user of a server that a host has started.
+
+    A host doesn't tell its servers which conversation it is in, so working memory ends with the block.
+    """
     settings, folder = config.load(McpSettings, "mcp"), _project(host)
+    session = f"mcp-{uuid.uuid4()}"
 
     @contextmanager
     def caller(_: Request) -> Iterator[Tools]:
@@ -76,9 +83,11 @@ def local_caller(mem: Memlode, *, host: str | None = None, read_only: bool = Fal
             read_only=read_only or settings.read_only,
             identity_files=settings.identity_files,
             source=host or "mcp",
+            scratch_session=session,
         )
 
-    return caller
+    yield caller
+    sessions.end_if_working(mem.store, mem.identity, session)
 
 
 async def serve_stdio(server: Server[Any]) -> None:

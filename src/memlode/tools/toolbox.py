@@ -37,6 +37,7 @@ MOST_LISTED = 100
 _SIMILAR = 3
 _SMALL_BACKLOG = 64  # passages that naming lookalikes may wait to have embedded
 _MODEL_PATIENCE = 5.0  # seconds that a search waits for the model to load
+_SCRATCH_TTL = 86_400  # seconds
 _PAUSED = "Saving is off: the user has paused it, until `memlode resume`."
 
 Scope = Literal["workspace", "global"]
@@ -76,6 +77,7 @@ class Tools:
     """The tools, acting as one caller. Each is a plain method that returns text or raises a MemlodeError.
 
     `identity_files` lets them change those files and HEARTBEAT.md. `source` is recorded on new memories.
+    `scratch_session` is the session of working memory, if the caller has none of its own.
     """
 
     mem: Memlode
@@ -83,6 +85,7 @@ class Tools:
     read_only: bool = False
     identity_files: bool = False
     source: str | None = None
+    scratch_session: str | None = None
 
     def __post_init__(self) -> None:
         # A model never gets the owner's view, which reaches every project and the rules.
@@ -118,7 +121,7 @@ class Tools:
         *,
         key: Annotated[str | None, "A name for a fact that may change; reusing it replaces the fact"] = None,
         scope: Annotated[Scope | None, "Default workspace: this project only"] = None,
-        type: MemoryType | None = None,
+        type: Annotated[MemoryType | None, "working ends with this session"] = None,
         tags: list[str] | None = None,
         importance: Annotated[float | None, "0 to 1"] = None,
         ttl: Annotated[int | None, "Seconds until it expires; default never"] = None,
@@ -126,8 +129,12 @@ class Tools:
         """Save a fact, preference or decision for later sessions."""
         if ttl is not None:
             values.integer("ttl", ttl, 1)  # a model may send 0 to mean never
+        mem = self.mem
+        if type == "working" and not mem.identity.session:
+            # With a lifetime too: there may be no scratch session, or nobody left to end it.
+            mem, ttl = mem.bind(session=self.scratch_session), ttl or _SCRATCH_TTL
         fields = _given(key=key or None, scope=scope, type=type, tags=tags, importance=importance, ttl=ttl)
-        saved = self.mem.remember(content, source=self.source, **fields)
+        saved = mem.remember(content, source=self.source, **fields)
         if saved.outcome != "created" or not (similar := self._similar(saved)):
             return results.saved(saved)
         heading = "Similar memories. If the new one replaces any of them, forget that one:"

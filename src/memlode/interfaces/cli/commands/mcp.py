@@ -22,6 +22,7 @@ def command(
     mem = open_store(ctx, project=False, background=True)
     mem.start_sync()  # it waits until the user has logged in to a hub
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler would wait for a line of input
-    anyio.run(serve_stdio, build_server(local_caller(mem, host=host, read_only=read_only)))
+    with local_caller(mem, host=host, read_only=read_only) as caller:
+        anyio.run(serve_stdio, build_server(caller))
     ctx.close()
     os._exit(0)  # the store is closed, and a model that is still downloading must not outlive the host
