@@ -1,0 +1,1 @@
+"""MemoryRelay's API in Memlode's terms. docs/memoryrelay.md says how it translates."""
