@@ -71,7 +71,8 @@ def test_numpy_is_left_for_search(path):
 import sys, memlode, memlode.interfaces.hooks.actions
 with memlode.open(sys.argv[1], session="s1") as mem:
     mem.forget(mem.update(mem.remember("one").id, "two").id), mem.list(), mem.status(), mem.context()
-    mem.docs.log("three"), mem.capture([{"role": "user", "content": "We deploy on Fridays"}])
+    mem.heartbeat.status(), mem.docs.log("three")
+    mem.capture([{"role": "user", "content": "We deploy on Fridays"}])
 print("numpy" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "False\n"

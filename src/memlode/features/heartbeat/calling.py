@@ -5,9 +5,8 @@ import queue
 import threading
 from collections.abc import Callable, Coroutine, Sequence
 
-from memlode.embedding.base import one_line
 from memlode.features.heartbeat.chat import ChatEndpoint
-from memlode.features.heartbeat.records import Failure
+from memlode.features.heartbeat.records import Failure, brief
 from memlode.text.redact import redact
 
 Target = Callable[[str], object] | Sequence[str]
@@ -35,7 +34,7 @@ def _on_a_thread(role: str, function: Callable[[], object], timeout: float) -> o
         except Failure as failure:
             answers.put(failure)
         except BaseException as error:  # noqa: BLE001 (the caller's code; raised again below)
-            answers.put(Failure(f"{role} raised {type(error).__name__}", one_line(redact(str(error))[0])))
+            answers.put(Failure(f"{role} raised {type(error).__name__}", brief(redact(str(error))[0])))
 
     context = contextvars.copy_context()
     threading.Thread(target=context.run, args=(work,), name="memlode-heartbeat", daemon=True).start()

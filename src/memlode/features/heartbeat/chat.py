@@ -4,9 +4,7 @@ import re
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING
 
-from memlode.embedding.base import one_line
-from memlode.embedding.endpoint import OPENAI_URL, address_and_key
-from memlode.features.heartbeat.records import Failure
+from memlode.features.heartbeat.records import Failure, brief
 from memlode.model import values
 
 if TYPE_CHECKING:
@@ -34,6 +32,8 @@ class ChatEndpoint:
         """One try: the heartbeat's own backing off is the retry."""
         import httpx2
 
+        from memlode.embedding.endpoint import OPENAI_URL, address_and_key
+
         base, key = address_and_key(self.base_url, self.api_key)
         if base == OPENAI_URL and not key:
             raise Failure("the chat endpoint needs a key: set OPENAI_API_KEY, or base_url for another server")
@@ -60,7 +60,7 @@ def _answer(response: "httpx2.Response", secrets: list[str]) -> str:
         complaint = response.text
         for secret in filter(None, secrets):
             complaint = complaint.replace(secret, "***")
-        raise Failure(f"the chat endpoint answered {response.status_code}", complaint and one_line(complaint))
+        raise Failure(f"the chat endpoint answered {response.status_code}", brief(complaint))
     try:
         return re.sub(_THOUGHTS, "", response.json()["choices"][0]["message"]["content"] or "")
     except (ValueError, LookupError, TypeError):

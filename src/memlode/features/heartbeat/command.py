@@ -13,8 +13,7 @@ from tempfile import TemporaryFile
 from threading import Thread
 from typing import IO
 
-from memlode.embedding.base import one_line
-from memlode.features.heartbeat.records import Failure
+from memlode.features.heartbeat.records import Failure, brief
 from memlode.text.redact import redact
 
 MAX_OUTPUT = 16_000_000  # bytes
@@ -40,9 +39,7 @@ def run(role: str, command: Sequence[str], text: str, timeout: float) -> str:
             raise
         if process.returncode:
             complaint = redact(_read(stderr) or _read(stdout))[0].strip()[-200:]
-            raise Failure(
-                f"{role} exited with status {process.returncode}", complaint and one_line(complaint)
-            )
+            raise Failure(f"{role} exited with status {process.returncode}", brief(complaint))
         return _read(stdout)
 
 
