@@ -5,7 +5,7 @@
 The stores hold turns and notes in five places, and the same 50 documents. They are kept in WORK: empty it
 when the schema changes. The two sizes take turns, so that other load hits both alike, and no text is
 repeated. PostgreSQL is a private server with fsync on. For sync the store is the hub, and the machine is a
-full copy on SQLite.
+full copy on SQLite. The runs' own writes add several hundred memories to each copy.
 """
 
 import argparse
