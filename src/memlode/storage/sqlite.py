@@ -31,7 +31,8 @@ from memlode.storage.database import (
 
 APPLICATION_ID = int.from_bytes(b"Mlod")
 _LOG_STEP = 12_000_000  # bytes that the log may grow between attempts to empty it
-_MANY = 128  # passages; to take out more, rewriting the index of terms is quicker than editing it
+_FEW = 8  # passages; so many are always edited out of the index of terms
+_REWRITTEN = 2_500  # passages of that index can be rewritten in the time that editing one out takes
 
 # An INTEGER PRIMARY KEY is the rowid: the fastest key there is, and the one that FTS5 refers to.
 _WORDS = {
@@ -76,6 +77,7 @@ class SQLiteConnection:
     def __init__(self, raw: apsw.Connection) -> None:
         self.raw = raw
         self.rewrite_due = False
+        self.unindexed = 0  # passages, in this transaction
 
     def run(self, sql: str, *parameters: Any) -> list[Row]:
         bound = [json.dumps(value) if type(value) is list else value for value in parameters]
@@ -94,7 +96,12 @@ class SQLiteConnection:
         self.run_many("INSERT INTO postings (rowid, terms) VALUES (?, ?)", _joined(passages))
 
     def unindex_terms(self, owner: int, passages: Sequence[Listing]) -> None:
-        if passages and not self.rewrite_due and (len(passages) >= _MANY or self._names_a_page(passages)):
+        self.unindexed += len(passages)
+        if (
+            passages
+            and not self.rewrite_due
+            and (self._rewriting_is_quicker() or self._names_a_page(passages))
+        ):
             self.rewrite_due = True
             self.run("INSERT INTO postings (postings, rank) VALUES ('secure-delete', 0)")
         self.run_many(
@@ -132,6 +139,10 @@ class SQLiteConnection:
 
     def nearest(self, owner: int, model: Model, query: Vector, count: int) -> None:
         """A file has no index of vectors."""
+
+    def _rewriting_is_quicker(self) -> bool:
+        held = "SELECT total(passages) FROM counters"
+        return self.unindexed > _FEW and self.unindexed * _REWRITTEN > self.run(held)[0][0]
 
     def _names_a_page(self, passages: Sequence[Listing]) -> bool:
         """Whether a term that only these passages have names a page: secure-delete would leave it there."""
@@ -189,7 +200,7 @@ class SQLite:
     def write(self) -> Iterator[SQLiteConnection]:
         with self.connection() as sql, self._writing:
             with _transaction(sql, "BEGIN IMMEDIATE"):
-                sql.rewrite_due = False
+                sql.rewrite_due, sql.unindexed = False, 0
                 yield sql
                 if sql.rewrite_due:
                     sql.rewrite_terms()
