@@ -3,10 +3,12 @@
 import ipaddress
 import json
 import re
+import ssl
 import time
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from email.utils import parsedate_to_datetime
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -94,6 +96,12 @@ def server_url(url: str, *, allow_http: bool = False) -> httpx2.URL:
     return parsed
 
 
+@cache
+def _trusted(trust_env: bool) -> ssl.SSLContext:
+    """Made once, as loading the certificates takes longer than a round of sync."""
+    return httpx2.create_ssl_context(trust_env=trust_env)
+
+
 class Transport:
     """One server and one key. It can be shared between threads, follows no redirect and never retries."""
 
@@ -102,12 +110,15 @@ class Transport:
         if not (isinstance(key, str) and _KEY.fullmatch(key.strip())):
             raise InvalidInput("a server needs a key, as `memlode keys create` prints it")
         self.url = str(base)
+        trust_env = not is_loopback(base.host)  # a proxy would take the key off this machine
         self._client = httpx2.Client(
             base_url=base,
             headers={"Authorization": f"Bearer {key.strip()}"},
             timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
             follow_redirects=False,
-            trust_env=not is_loopback(base.host),  # a proxy would take the key off this machine
+            trust_env=trust_env,
+            # Plain HTTP has no use for certificates, so its context trusts none.
+            verify=_trusted(trust_env) if base.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         )
 
     def call(
