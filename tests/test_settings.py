@@ -77,3 +77,10 @@ def test_a_features_table_has_types(file, monkeypatch):
     monkeypatch.setenv("MEMLODE_FEATURE_ENABLED", "perhaps")
     with pytest.raises(InvalidInput, match="MEMLODE_FEATURE_ENABLED must be true or false"):
         config.load(Feature, "feature")
+
+
+def test_an_account_with_no_home_is_told_so(path, monkeypatch):
+    monkeypatch.delenv("HOME")
+    monkeypatch.setattr("os.getuid", lambda: 2_000_000_123)  # which no account has
+    with pytest.raises(InvalidInput, match="set HOME"):
+        memlode.open(path)

@@ -5,6 +5,7 @@ The top of the file is `Settings`. A feature keeps its own in a table, read with
 """
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -35,11 +36,18 @@ class Settings:
 
 def config_file() -> Path:
     named = os.environ.get("MEMLODE_CONFIG")
-    return Path(named).expanduser() if named else platformdirs.user_config_path("memlode") / "config.toml"
+    return Path(named).expanduser() if named else _in_home(platformdirs.user_config_path) / "config.toml"
 
 
 def data_folder() -> Path:
-    return platformdirs.user_data_path("memlode")
+    return _in_home(platformdirs.user_data_path)
+
+
+def _in_home(folder_for: Callable[[str], Path]) -> Path:
+    try:
+        return folder_for("memlode")
+    except RuntimeError as error:
+        raise InvalidInput("this account has no home folder: set HOME") from error
 
 
 def store_location(given: str | os.PathLike[str] | None = None) -> str:
