@@ -253,6 +253,31 @@ def test_a_changed_model_gets_a_new_copy_and_old_ones_go(copies, folder_with):
     assert new != old
 
 
+def test_what_a_killed_process_left_of_a_copy_goes(copies):
+    afresh()
+    [copy] = copies()
+    for name in ("unfinished-long-ago", "unfinished-just-now"):
+        (copy.parent / name / "inner").mkdir(parents=True)
+    os.utime(copy.parent / "unfinished-long-ago", (0, 0))
+    afresh()
+    assert [each.name for each in copies()] == [copy.name, "unfinished-just-now"]
+
+
+def test_a_child_that_collects_a_dropped_model_does_not_hang():
+    code = """
+import gc, signal, time, warnings
+warnings.simplefilter("ignore", DeprecationWarning)
+os.register_at_fork(after_in_child=lambda: (signal.alarm(20), gc.collect()))
+gc.disable()
+OnnxEmbedder(threads=3).embed(["tea"])
+time.sleep(0.1)  # for its threads to fall asleep
+if not os.fork():
+    os._exit(0)
+print(os.wait()[1])
+"""
+    assert run_python(code) == "0\n"
+
+
 def test_the_number_of_threads_never_changes_a_vector():
     texts = ["tea", "the boiler was serviced " * 30]
     assert OnnxEmbedder(threads=1).embed(texts).tolist() == OnnxEmbedder(threads=3).embed(texts).tolist()

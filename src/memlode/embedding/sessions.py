@@ -11,6 +11,8 @@ import platform
 import shutil
 import tempfile
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from hashlib import blake2b
 from pathlib import Path
@@ -28,8 +30,8 @@ log = logging.getLogger("memlode")
 
 # Bytes. A smaller file loads quickly or keeps its weights elsewhere, and a larger one isn't worth its room.
 _WORTH_A_COPY = range(4_000_000, 500_000_000)
-_KEPT_FOR = 30 * 86_400  # seconds
-_GRAPH, _WEIGHTS = "graph.onnx", "weights"
+_HOUR, _MONTH = 3_600, 30 * 86_400
+_GRAPH, _WEIGHTS, _UNFINISHED = "graph.onnx", "weights", "unfinished-"
 
 
 class Session:
@@ -52,25 +54,46 @@ class Session:
 def _after_fork() -> None:
     for session in _sessions:
         session._abandon()
+    _forking.clear()
 
 
 _sessions: WeakSet[Session] = WeakSet()
+_forking: list[list[Session]] = []  # held, so that the child can't collect one before it is abandoned
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(
+        before=lambda: _forking.append(list(_sessions)),
+        after_in_parent=_forking.pop,
+        after_in_child=_after_fork,
+    )
 
 
 def _open(file: Path, threads: int) -> InferenceSession:
     onnxruntime.disable_telemetry_events()
     if file.stat().st_size in _WORTH_A_COPY:
-        folder = assets() / _name(file)
         try:
-            if not folder.exists():
-                _save_copy(file, folder)
-            return _load(folder / _GRAPH, threads, GraphOptimizationLevel.ORT_DISABLE_ALL)
+            return _load_copy(file, threads)
         except Exception as error:  # noqa: BLE001 - if the model itself is at fault, it fails again below
-            log.debug("Loading %s without its copy in %s: %s", file, folder, error)
-            shutil.rmtree(folder, ignore_errors=True)
+            log.debug("Loading %s without a copy: %s", file, error)
     return _load(file, threads)
+
+
+def _load_copy(file: Path, threads: int) -> InferenceSession:
+    folder = assets() / _name(file)
+    _remove_older(folder.parent.glob(f"{_UNFINISHED}*"), _HOUR)  # what a killed process left
+    if not folder.exists():
+        _save_copy(file, folder)
+    try:
+        return _load(folder / _GRAPH, threads, GraphOptimizationLevel.ORT_DISABLE_ALL)
+    except Exception:
+        shutil.rmtree(folder)  # so that the next process makes it again
+        raise
+
+
+def _remove_older(folders: Iterable[Path], seconds: int) -> None:
+    for folder in folders:
+        with suppress(OSError):  # another process may be at it too
+            if folder.stat().st_mtime < time.time() - seconds:
+                shutil.rmtree(folder)
 
 
 def _name(file: Path) -> str:
@@ -87,10 +110,8 @@ def _name(file: Path) -> str:
 
 def _save_copy(file: Path, folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
-    for other in folder.parent.iterdir():  # of other versions, most likely; one still in use is made again
-        if other.stat().st_mtime < time.time() - _KEPT_FOR:
-            shutil.rmtree(other, ignore_errors=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+    _remove_older(folder.parent.iterdir(), _MONTH)  # of other versions, most likely; one in use is made again
+    with tempfile.TemporaryDirectory(prefix=_UNFINISHED, dir=folder.parent) as scratch:
         unfinished = Path(scratch, folder.name)
         unfinished.mkdir()
         _load(file, 1, saved_as=unfinished / _GRAPH)
