@@ -10,6 +10,8 @@ from pathlib import Path
 import apsw
 import numpy as np
 
+from memlode.storage import sqlite_audit
+
 LONG = os.environ.get("MEMLODE_TEST_LONG") == "1"
 
 
@@ -106,7 +108,7 @@ def assert_sound(path):
     """SQLite finds no damage, and all that is derived agrees with the memories."""
     with closing(apsw.Connection(str(path))) as raw:
         assert raw.execute("PRAGMA integrity_check").get == "ok"
-        raw.execute("INSERT INTO postings (postings, rank) VALUES ('integrity-check', 1)")
+        assert sqlite_audit.checksums_agree(raw)
         for one, other in [
             ("SELECT total(size) FROM shelves", "SELECT count(*) FROM memories"),
             ("SELECT total(passages) FROM counters", "SELECT count(*) FROM passages"),

@@ -56,3 +56,21 @@ def test_the_index_holds_any_term_as_it_was_given(mem, texts):
     assert faults(mem) == set()
     mem.forget_all(scope="global")
     assert faults(mem) == set()
+
+
+def test_ordinary_changes_never_read_the_whole_index(path, monkeypatch):
+    monkeypatch.delattr("memlode.storage.sqlite.SQLiteConnection.indexed_terms")
+    page = "# Keys\n\ntoken: ghp_" + "a1B2" * 9 + "\n\n" + "A line about gardening.\n" * 200
+    with memlode.open(path, embedder=None, workspace="shop") as mem:
+        for text in ("Short", page):
+            saved = mem.remember(text, key="k", tags=["one"], summary="brief")
+            mem.update(saved.id, tags=["two"], entities=["Oslo"])
+            mem.update(saved.id, text + " and more", summary=None)
+            mem.forget(saved.id)
+            mem.docs.write("a.md", text)
+            mem.docs.append("a.md", "Another line")
+            mem.docs.move("a.md", "b.md")
+            mem.docs.delete("b.md")
+            mem.docs.restore("b.md")
+            mem.forget_all(scope="workspace")
+        assert faults(mem) == set()

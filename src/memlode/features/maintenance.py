@@ -13,6 +13,8 @@ from memlode.storage import audit, links, postgres_audit, selection, sqlite_audi
 from memlode.storage.account import Account
 from memlode.storage.sqlite import SQLite
 
+_MOST_ROUNDS = 20  # of mending passages, each of which may read and rewrite the whole keyword index
+
 
 def users(store: Store) -> list[str]:
     with store.database.read() as sql:
@@ -48,13 +50,15 @@ def reindex(store: Store, *, vectors: bool = False, progress: Progress | None = 
             audit.requeue(account, everything=vectors)
             audit.recount(account)
             batches = audit.memory_numbers(account)
+        stale: list[int] = []
         for batch in batches:
             # Looking is most of the work, and it keeps no writer waiting.
             with store.read(user) as account:
-                stale = [stored.number for stored in audit.misindexed(account, batch)]
-            if stale:
+                stale += [stored.number for stored in audit.misindexed(account, batch)]
+            if stale and (len(stale) >= total // _MOST_ROUNDS or batch is batches[-1]):
                 with _mending(store, user) as account:
                     audit.rederive(account, stale)
+                stale = []
             done += len(batch)
             if progress:
                 progress(done, max(done, total))

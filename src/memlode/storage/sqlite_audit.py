@@ -46,14 +46,14 @@ def postings_agree(database: SQLite) -> bool:
         with database.write() as sql:
             sql.run("INSERT INTO postings (postings) VALUES ('integrity-check')")
         with database.read() as sql:
-            return _checksums_agree(sql.raw)
+            return checksums_agree(sql.raw)
     except StoreError as error:
         if is_damage(error):
             return False
         raise
 
 
-def _checksums_agree(raw: apsw.Connection) -> bool:
+def checksums_agree(raw: apsw.Connection) -> bool:
     rows = np.fromiter(raw.execute("SELECT number, checksum FROM passages ORDER BY number"), "i8, i8")
     numbers, remainders = rows["f0"].copy(), rows["f1"].copy()
     # As bytes, since a damaged term may not be text.
