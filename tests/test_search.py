@@ -235,3 +235,20 @@ def test_filters_that_alternate_are_each_obeyed(mem):
         assert found(mem, "walrus", metadata={"seen": 1}) == ["new walrus"]
     mem.update(new.id, metadata={"seen": 2})  # which gives it no new passage
     assert found(mem, "walrus", metadata={"seen": 1}) == []
+
+
+def test_a_failing_embedder_is_tried_once_though_a_backlog_waits(path):
+    def embedder(texts):
+        if down is not None:
+            down.append(texts)
+            raise OSError("no answer")
+        return hashed(texts)
+
+    down = None
+    with memlode.open(path, embedder=embedder) as mem:
+        mem.remember("the first walrus")
+        mem.flush()
+        mem.remember_many(["another walrus", "a third walrus"])
+        down = []
+        assert len(mem.search("walrus")) == 3
+    assert down == [["walrus"]]

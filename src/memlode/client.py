@@ -81,7 +81,7 @@ def open(
     """Open a store, creating it if need be. What is left out comes from the settings.
 
     `embedder` defaults to the store's own model; None searches by keywords only. With
-    `background=False` no thread is started, and a large backlog of vectors waits for `flush`.
+    `background=False` nothing runs between calls, and a large backlog of vectors waits for `flush`.
 
     With a server's URL and a `key` there is no local copy, and the key decides the user.
     """

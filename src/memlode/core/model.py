@@ -37,9 +37,16 @@ class ModelChoice:
     def would_switch(self, recorded: Model | None) -> bool:
         return bool(self._leading and self._named and recorded and recorded.name != self._named.name)
 
-    def settled(self, recorded: Model | None) -> bool:
-        """Whether the store's model is this process's, and worked when last used."""
-        return bool(recorded) and not (self.error or self.would_switch(recorded))
+    def runs_here(self, recorded: Model | None) -> bool:
+        """Whether the store's model is one that this process runs itself, and has not failed."""
+        from memlode.embedding import OnnxEmbedder
+
+        if not recorded or self.error or self.would_switch(recorded):
+            return False
+        try:
+            return isinstance(self.embedder(recorded), OnnxEmbedder)
+        except EmbeddingError:  # which embedding will raise again
+            return False
 
     def embedder(self, recorded: Model | None) -> Embedder:
         from memlode import embedding

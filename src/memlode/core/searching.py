@@ -85,12 +85,13 @@ def _start_model(
     if mode != "vector" and not (mode != "keyword" and query.topic and store.model.enabled):
         return None
     embed = partial(store.model.embed, [query.topic], account.model, query=True)
-    backlog = partial(store.backlog.before_search, account)
-    # Until the model has proved itself, the backlog waits for the query's outcome.
-    beside = store.start(backlog) if account.pending and store.model.settled(account.model) else None
-    embedding = store.start(embed) if account.passages >= _WORTH_A_THREAD else embed
+    # Only beside a local model: another might be down, and the backlog would wait for it again and again.
+    together = account.pending > 0 and store.model.runs_here(account.model)
+    embedding = store.start(embed) if together or account.passages >= _WORTH_A_THREAD else embed
 
     def finish() -> Embedded | None:
+        if together:
+            store.backlog.before_search(account)
         try:
             embedded = embedding()
         except EmbeddingError as error:
@@ -98,12 +99,12 @@ def _start_model(
                 raise
             store.model.report(error)
             return None
-        if embedded.model == account.model:
-            (beside or backlog)()
-        else:
+        if embedded.model != account.model:
             with store.read(account.user) as requeued:  # a new model has queued everything again
                 pass
             store.backlog.before_search(requeued)
+        elif not together:
+            store.backlog.before_search(account)
         return embedded
 
     return finish

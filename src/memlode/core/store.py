@@ -58,8 +58,8 @@ class Store:
             return work
 
     def close(self) -> None:
-        self.backlog.stop()  # first, since a helper may be working through it
         self._helpers.shutdown()
+        self.backlog.stop()
         self.database.close()
         self.caches = Caches()
         _open_stores.discard(self)

@@ -29,8 +29,7 @@ class Eligible:
     mask: Mask
     count: int
     usual_length: float  # in terms
-    since: int
-    until: int  # microseconds: between these, no row expires
+    valid: range  # of microseconds, in which none of the rows expires
 
 
 @dataclass(slots=True)
@@ -61,9 +60,7 @@ class Views:
         if view.change is None or view.change < revised:
             self._refresh(account, view, places, filters)
         now = micros(account.now)
-        if not (
-            view.latest and view.latest[0] == held and view.latest[1].since <= now < view.latest[1].until
-        ):
+        if not (view.latest and view.latest[0] == held and now in view.latest[1].valid):
             view.latest = held, self._narrowed(view.mask, held, now)
         return view.latest[1]
 
@@ -74,8 +71,8 @@ class Views:
             mask &= _IN_FACTS[name](self._passages, value)
         count = int(np.count_nonzero(mask))
         length = float(np.add.reduce(self._passages["length"] * mask, dtype=np.int64))
-        until = int(expires[mask & (expires < facts.NEVER)].min(initial=facts.NEVER))
-        return Eligible(mask, count, max(1.0, length / max(1, count)), now, until)
+        next_expiry = int(expires[mask & (expires < facts.NEVER)].min(initial=facts.NEVER))
+        return Eligible(mask, count, max(1.0, length / max(1, count)), range(now, next_expiry))
 
     def _refresh(
         self, account: Account, view: _View, places: Sequence[Place] | None, filters: Filters
