@@ -1,6 +1,7 @@
 """Bad input gets a one-line error that names the cause, and changes nothing."""
 
 import math
+import random
 
 import numpy as np
 import pytest
@@ -99,3 +100,14 @@ def test_a_megabyte_is_stored_and_a_huge_query_answered(mem):
     assert mem.get(saved.id).content == text
     assert "needle" in mem.search("needle")[0].passage
     assert [hit.id for hit in mem.search(text)] == [saved.id]
+
+
+@pytest.mark.parametrize("field", ["key", "speaker", "source", "origin", "user"])
+def test_a_name_of_the_most_bytes_fits_every_database(mem, field):
+    def remember(name):
+        return mem.bind(user=name).remember("x") if field == "user" else mem.remember("x", **{field: name})
+
+    longest = "".join(map(chr, random.Random(0).sample(range(0x20000, 0x2A000), 625)))  # it won't compress
+    assert getattr(remember(longest), field) == longest
+    with pytest.raises(memlode.InvalidInput, match="2,501 bytes"):
+        remember(longest + "x")

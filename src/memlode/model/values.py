@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from memlode.model.errors import InvalidInput
 
 MAX_NAME = 1_024  # characters in a key, tag, speaker or identity
+MAX_NAME_BYTES = 2_500  # of the same in UTF-8: PostgreSQL can index little more
 MAX_NAMES = 256  # tags or entities on one memory
 MAX_METADATA = 256_000  # characters, as JSON
 MAX_DEPTH = 32
@@ -42,6 +43,8 @@ def name(field: str, value: object) -> str:
     checked = text(field, value, MAX_NAME)
     if not checked.strip():
         raise InvalidInput(f"{field} is blank")
+    if (size := len(checked.encode())) > MAX_NAME_BYTES:
+        raise InvalidInput(f"{field} has {size:,} bytes in UTF-8; the limit is {MAX_NAME_BYTES:,}")
     return checked
 
 
