@@ -1,22 +1,21 @@
 """Search time on PostgreSQL: against the usual SQL recipe, and for a small user among many.
 
-python bench/postgres.py DATA/scale.json.gz [--size 100000] [--users 500] [--recall DATA/locomo-dev.jsonl.gz]
+python bench/postgres.py DATA/scale.json.gz --vectors CACHE.npy [--recall DATA/locomo-dev.jsonl.gz]
 
-Only the first few thousand texts, and the queries, go through the model. Every other text's vector is a
-seeded mix of three of those, so the times are real but the hits mean nothing. Both sides' times include
-embedding the query, no query is repeated, and the recipe uses the very HNSW index that Memlode built.
-The other small users are copies of the first, made in SQL.
+Every time includes embedding the query, and no query is repeated. The recipe uses the HNSW index that Memlode
+builds for a very large user, and Memlode is timed both with and without it. Past the number of texts, a store
+holds pairs of them. The other small users are copies of the first, made in SQL.
 """
 
 import argparse
-import gzip
-import json
 import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
+import corpus
 import histories
 import numpy as np
 
@@ -27,7 +26,6 @@ from memlode.storage.database import OWNER_SHIFT
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from postgres_server import Server, connected, new_store
 
-REAL = 3_000
 SMALL = 1_000
 WARM_UP = 40  # queries
 RECIPE = """
@@ -57,33 +55,15 @@ COPIED = {
 }
 
 
-class Mixed:
-    """The default model for queries and the first texts, and mixes of those vectors for the rest."""
-
-    name = "mixed"
-
-    def __init__(self, texts):
-        self.model, self.chance = histories.MODEL, np.random.default_rng(0)
-        self.real = self.model.embed(texts)
-        self.known = dict(zip(texts, self.real, strict=True))
-
-    def embed(self, texts, *, query=False):
-        if query:
-            return self.model.embed(texts, query=True)
-        parts = self.real[self.chance.integers(len(self.real), size=(3, len(texts)))]
-        mixes = np.tensordot([1, 0.5, 0.3], parts, 1)
-        return [self.known.get(text, mix) for text, mix in zip(texts, mixes, strict=True)]
-
-
 def load(stack, server, embedder, texts):
-    """An open store of the texts, and a plain connection to its schema."""
+    """A store of the texts: its URL, its handle, and a plain connection to its schema."""
     url = stack.enter_context(new_store(server))
     mem = stack.enter_context(memlode.open(url, embedder=embedder, background=False))
     mem.remember_many(texts)
     mem.flush()
     raw = stack.enter_context(connected(url))
     raw.execute("SET maintenance_work_mem = '512MB'")
-    return mem, raw
+    return url, mem, raw
 
 
 def settle(raw):
@@ -114,7 +94,7 @@ def large_user(server, embedder, texts, queries):
 
     with ExitStack() as stack:
         started = time.monotonic()
-        mem, raw = load(stack, server, embedder, texts)
+        url, mem, raw = load(stack, server, embedder, texts)
         loaded = time.monotonic()
         with mem.store.read(mem.identity.user) as account:
             pass
@@ -131,17 +111,22 @@ def large_user(server, embedder, texts, queries):
                CREATE INDEX ON recipe USING gin (words)"""
         )
         settle(raw)
-        ours, theirs = race(queries, memlode=mem.search, recipe=recipe)
-        print(f"  ratio {ours / theirs:.2f} (at most 0.50 wanted)")
-        print(f"  the top 10 keep {agreement(mem, queries):.1%} of those found with no HNSW index")
+        indexed = stack.enter_context(memlode.open(url, embedder=embedder, background=False))
+        scan, graph = partial(search, mem, sys.maxsize), partial(search, indexed, 0)
+        by_scan, by_graph, theirs = race(queries, scan=scan, HNSW=graph, recipe=recipe)
+        default, ours = ("scan", by_scan) if account.passages < codes.LARGE else ("HNSW", by_graph)
+        print(f"  the default at this size is {default}: ratio {ours / theirs:.2f} (at most 0.50 wanted)")
+        shared = [len(graph(query) & scan(query)) / 10 for query in queries]
+        print(f"  with HNSW the top 10 keep {np.mean(shared):.1%} of the scan's")
 
 
-def agreement(mem, queries):
-    indexed = [{hit.id for hit in mem.search(query)} for query in queries]
-    large, codes.LARGE = codes.LARGE, sys.maxsize
-    exact = [{hit.id for hit in mem.search(query)} for query in queries]
-    codes.LARGE = large
-    return np.mean([len(one & other) / len(other) for one, other in zip(indexed, exact, strict=True)])
+def search(mem, large, query):
+    """The hits' ids, with the HNSW index in use from this size."""
+    usual, codes.LARGE = codes.LARGE, large
+    try:
+        return {hit.id for hit in mem.search(query)}
+    finally:
+        codes.LARGE = usual
 
 
 def add_copies(raw, count):
@@ -171,7 +156,7 @@ def add_copies(raw, count):
 
 def small_user(server, embedder, texts, queries, users):
     with ExitStack() as stack:
-        (alone, alone_raw), (crowded, raw) = (load(stack, server, embedder, texts) for _ in range(2))
+        (_, alone, alone_raw), (_, crowded, raw) = (load(stack, server, embedder, texts) for _ in range(2))
         add_copies(raw, users - 1)
         settle(raw)
         settle(alone_raw)
@@ -200,19 +185,23 @@ def recall(server, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--vectors", type=Path, required=True, help="where the texts' vectors are kept")
     parser.add_argument("--size", type=int, default=100_000, help="0 leaves that part out")
     parser.add_argument("--users", type=int, default=500, help="0 leaves that part out")
     parser.add_argument("--recall", type=Path, help="also compare both databases' recall on these histories")
     parser.add_argument("--url", help="a server to use, in place of a throwaway one")
     arguments = parser.parse_args()
-    data = json.loads(gzip.decompress(arguments.data.read_bytes()))
-    embedder = Mixed(data["texts"][:REAL]) if arguments.size or arguments.users else None
+    texts, queries = corpus.read(arguments.data)
+    known = corpus.vectors(texts, arguments.vectors)
+    if arguments.size > len(texts):
+        texts, known = corpus.pairs(texts, known, arguments.size)
+    embedder = corpus.KnownVectors(texts, known)
     with ExitStack() as stack:
         server = arguments.url or stack.enter_context(Server(shared_buffers="1GB", max_wal_size="8GB")).url
         if arguments.size:
-            large_user(server, embedder, data["texts"][: arguments.size], data["queries"])
+            large_user(server, embedder, texts[: arguments.size], queries)
         if arguments.users:
-            small_user(server, embedder, data["texts"][:SMALL], data["queries"], arguments.users)
+            small_user(server, embedder, texts[:SMALL], queries, arguments.users)
         if arguments.recall:
             recall(server, arguments.recall)
 
