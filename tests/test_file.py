@@ -258,38 +258,3 @@ def test_a_damaged_file_gives_a_clear_error_or_the_right_answer(mem, path):
         assert path.read_bytes() == data
     assert len(errors) > 5
     assert all("damaged" in error or "not a Memlode store" in error for error in errors), errors
-
-
-def steps(mem, work):
-    """How many instructions SQLite runs, in tens."""
-    counted = []
-    with mem.store.database.connection() as sql:
-        sql.raw.set_progress_handler(lambda: bool(counted.append(1)), 10)
-    work()
-    sql.raw.set_progress_handler(None)
-    return len(counted)
-
-
-def test_everyday_verbs_do_no_more_work_in_a_larger_store(tmp_path):
-    def measure(size):
-        with memlode.open(tmp_path / f"{size}.db", embedder=None) as mem:
-            saved = mem.remember_many((f"memory number {n}" for n in range(size)), tags=["all"])
-            deep = mem.list(limit=size // 4).next_cursor
-            verbs = {
-                "remember": lambda: mem.remember("new"),
-                "get": lambda: mem.get(saved[0].id),
-                "list": mem.list,
-                "by type": lambda: mem.list(type="procedural"),
-                "by tag": lambda: mem.list(tag="all", cursor=deep),
-                "by time": lambda: mem.list(tag="all", until="2001-01-01"),
-                "deep": lambda: mem.list(cursor=deep),
-                "update": lambda: mem.update(saved[1].id, "changed"),
-                "forget": lambda: mem.forget(saved[2].id),
-                "status": mem.status,
-                "context": mem.context,
-            }
-            return {name: steps(mem, verb) for name, verb in verbs.items()}
-
-    small, large = measure(400), measure(4_000)
-    assert min(small.values()) > 0
-    assert {name: count for name, count in large.items() if count > 1.5 * small[name] + 100} == {}

@@ -60,7 +60,8 @@ def of_documents(desk: Desk, today: date) -> list[Excerpt]:
     notes = ["MEMORY.md", *paths.logs_of(today), *paths.logs_of(today - timedelta(days=1))]
     most_specific = {stored.memory.key: stored for stored in reversed(owners.all_at(*names))}
     found = [most_specific[name] for name in names if name in most_specific]
-    found += sorted(desk.all_at(*notes)[::-1], key=lambda stored: notes.index(stored.memory.key or ""))
+    broadest_first = desk.all_at(*notes)[::-1]
+    found += [stored for path in notes for stored in broadest_first if stored.memory.key == path]
     return [
         _of_document(memory)
         for _, memory in found

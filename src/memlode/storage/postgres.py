@@ -20,6 +20,7 @@ _MIGRATING = int.from_bytes(b"Mlod")  # the advisory lock
 _WORDS = {
     "number": "BIGINT",
     "numbered": "PRIMARY KEY (owner, number)",
+    "then_number": ", number",
     "clustered": "",
     "bytes": "BYTEA",
     "vector": "halfvec",  # of any size, and it holds a byte's values exactly

@@ -38,6 +38,7 @@ _REWRITTEN = 2_500  # passages of that index can be rewritten in the time that e
 _WORDS = {
     "number": "INTEGER",
     "numbered": "PRIMARY KEY (number)",
+    "then_number": "",  # every index ends with the rowid
     "clustered": "WITHOUT ROWID",
     "bytes": "BLOB",
     "vector": "BLOB",

@@ -87,9 +87,11 @@ CREATE TABLE memories (
 );
 CREATE INDEX memories_by_id ON memories (owner, short);
 CREATE INDEX memories_by_change ON memories (owner, change);
-CREATE INDEX memories_by_time ON memories (owner, shelf, at, number);
-CREATE INDEX memories_by_edit ON memories (owner, shelf, updated_at, number) WHERE thread IS NULL;
-CREATE INDEX memories_by_importance ON memories (owner, shelf, importance, number) WHERE thread IS NULL;
+CREATE INDEX memories_by_time ON memories (owner, shelf, at $then_number);
+CREATE INDEX memories_by_edit ON memories (owner, shelf, updated_at $then_number) WHERE thread IS NULL;
+CREATE INDEX memories_by_importance ON memories (owner, shelf, importance $then_number) WHERE thread IS NULL;
+CREATE INDEX memories_by_speaker ON memories (owner, shelf, speaker, at $then_number) WHERE speaker IS NOT NULL;
+CREATE INDEX memories_by_source ON memories (owner, shelf, source, at $then_number) WHERE source IS NOT NULL;
 CREATE INDEX memories_by_fingerprint ON memories (owner, fingerprint) WHERE fingerprint IS NOT NULL;
 CREATE INDEX memories_by_thread ON memories (owner, thread, position) WHERE thread IS NOT NULL;
 CREATE INDEX memories_by_origin ON memories (owner, origin) WHERE origin IS NOT NULL;
