@@ -353,6 +353,13 @@ def test_bad_rows_are_named_and_odd_fields_are_kept(mem, put):
     assert (lines_of(report, "invalid"), lines_of(report, "no content")) == ([4, 6, 7], [5])
 
 
+def test_huge_cells_and_repeated_columns_are_kept_or_named(mem, put):
+    digits = "1" * 200_000 + "x"
+    report = bring(mem, put("notes.csv", f"text,importance,date,a,a\nOne,{digits},,b,c\nTwo,,{digits}\n"))
+    assert held(mem, "metadata") == [{"importance": digits, "a": "b", "column 5": "c"}]
+    assert "not '111" in report.places["invalid"][0].detail
+
+
 @pytest.mark.parametrize("chunk", [1, 7, 1 << 20])
 def test_json_is_read_in_pieces_with_its_line_numbers(mem, put, monkeypatch, chunk):
     monkeypatch.setattr(json_records, "_CHUNK", chunk)

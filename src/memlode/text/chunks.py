@@ -7,7 +7,7 @@ from typing import NamedTuple
 # an embedder reads a denser chunk in several windows.
 SIZE = 900
 OVERLAP = 135
-_WINDOW = 32_000  # the splitter's time grows faster than its input, so it gets no more than this at once
+_WINDOW = 6_000  # the splitter's time grows faster than its input, so it gets no more than this at once
 
 
 class Chunk(NamedTuple):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -66,6 +67,11 @@ def unpacked(value: object) -> object:
         with suppress(ValueError, RecursionError):
             return json.loads(value)
     return value
+
+
+def short_value(value: object) -> str:
+    """What should be a number or a time, in plain characters; empty if it is far too long to be one."""
+    return unicodedata.normalize("NFKC", text) if len(text := str(value).strip()) < 100 else ""
 
 
 def _plain(name: str) -> str:

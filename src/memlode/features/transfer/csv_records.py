@@ -60,10 +60,8 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]]:
 
 
 def _distinct(header: list[str]) -> list[str]:
-    return [
-        name if name and name not in header[:index] else f"column {index + 1}"
-        for index, name in enumerate(header)
-    ]
+    first = {name: index for index, name in reversed(list(enumerate(header)))}
+    return [name if name and first[name] == n else f"column {n + 1}" for n, name in enumerate(header)]
 
 
 def _cells(lines: Iterator[str], delimiter: str, before: int) -> Iterator[tuple[int, list[str]] | Skip]:

@@ -112,20 +112,21 @@ class _Scanner:
 
     def _object(self) -> Iterator[tuple[int, Any]]:
         """The records in a wrapper such as {"results": […]}, or else the object itself."""
-        line, is_wrapper = self._line, False
+        line, is_wrapper, has_text = self._line, False, False
         rest: dict[str, Any] = {}
         for _ in self._members("}"):
             name = str(self._value())
             self._expect(":")
-            if self._peek() == "[" and name.lower() in _LISTS and not columns.field_of(rest, "content"):
+            if self._peek() == "[" and name.lower() in _LISTS and not has_text:
                 is_wrapper = True
                 owner = {key: rest[key] for key in ("user_id", "user") if key in rest}
                 for start, each in self._elements():
                     yield start, owner | each if owner and isinstance(each, dict) else each
             else:
                 rest[name] = self._value()
+                has_text = has_text or bool(columns.field_of({name: rest[name]}, "content"))
         has_lists = any(value and isinstance(value, list) for value in rest.values())
-        if not is_wrapper or has_lists or columns.field_of(rest, "content"):
+        if not is_wrapper or has_lists or has_text:
             yield line, rest
 
     def _members(self, closing: str) -> Iterator[None]:

@@ -1,7 +1,6 @@
 """Readers for records of no fixed shape: memories, role/content messages, and knowledge graphs."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import tzinfo
@@ -165,7 +164,7 @@ def _names(value: object) -> list[str] | None:
 
 
 def _fraction(value: object) -> float | None:
-    if not (found := _FRACTION.fullmatch(unicodedata.normalize("NFKC", str(value)).strip())):
+    if not (found := _FRACTION.fullmatch(columns.short_value(value))):
         return None
     number = float(found[1].replace(",", ".")) / (100 if found[2] else 1)
     return number if number <= 1 else None

@@ -1,11 +1,11 @@
 """A record's time, in the spellings that programs and spreadsheets write."""
 
 import re
-import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 
+from memlode.features.transfer.columns import short_value
 from memlode.features.transfer.options import DateOrder
 from memlode.model import values
 from memlode.model.errors import InvalidInput
@@ -28,7 +28,7 @@ def read_time(field: str, value: object, zone: tzinfo, order: DateOrder | None) 
             return values.time(field, value, zone)
         except InvalidInput:
             pass
-    text = unicodedata.normalize("NFKC", str(value)).strip()
+    text = short_value(value)
     if _SERIAL.fullmatch(text):
         return (
             datetime(1899, 12, 30, tzinfo=zone) + timedelta(seconds=round(float(text) * 86_400))
@@ -37,11 +37,11 @@ def read_time(field: str, value: object, zone: tzinfo, order: DateOrder | None) 
         return datetime.fromtimestamp(float(text) / (1_000 if float(text) >= 1e11 else 1), UTC)
     with suppress(InvalidInput):
         return values.time(field, text, zone)
-    clock = _CLOCK.search(text) if len(text) < 100 else None
+    clock = _CLOCK.search(text)
     with suppress(ValueError):
-        day = _day(text[: clock.start()] if clock else text[:100], order)
+        day = _day(text[: clock.start()] if clock else text, order)
         return values.time(field, f"{day}T{_time_of_day(clock)}" if clock else day, zone)
-    return values.time(field, text, zone)  # for its message
+    return values.time(field, text or value, zone)  # for its message
 
 
 def orders(value: object) -> set[DateOrder] | None:

@@ -18,7 +18,7 @@ _FROM_CLAUDE_CODE = ("isMeta", "isCompactSummary", "isApiErrorMessage")
 
 def claude_code(file: File) -> Iterator[Item]:
     abandoned, folder = _rewound(file), ""
-    held: Said | None = None  # a reply is written a block to a line, and hooks get it whole
+    held: list[Said] = []  # a reply is written a block to a line, and hooks get it whole
     held_id = None
     for record in records(file):
         if isinstance(record, Skip):
@@ -33,15 +33,19 @@ def claude_code(file: File) -> Iterator[Item]:
             yield message
         else:
             id = _text(_part(data, "message"), "id")
-            if held and id and id == held_id:
-                message["content"] = f"{held.message['content']}\n\n{message['content']}"
-                line = held.line
-            elif held:
-                yield held
+            if held and not (id and id == held_id):
+                yield _joined(held)
+                held = []
             session, home = _text(data, "sessionId") or file.name.stem, _home(folder, "claude-code")
-            held, held_id = Said(line, message, session, home, id=_text(data, "uuid")), id
+            held.append(Said(line, message, session, home, id=_text(data, "uuid")))
+            held_id = id
     if held:
-        yield held
+        yield _joined(held)
+
+
+def _joined(parts: list[Said]) -> Said:
+    content = "\n\n".join(part.message["content"] for part in parts)
+    return parts[-1]._replace(line=parts[0].line, message={**parts[-1].message, "content": content})
 
 
 def _rewound(file: File) -> set[str]:
