@@ -53,10 +53,7 @@ def build(url, texts, known, machine):
         embedder = corpus.KnownVectors(texts, known)
         mem = stack.enter_context(memlode.open(url, embedder=embedder, background=False))
         fill(mem, texts)
-        if graphs := getattr(mem.store.database, "graphs", None):  # or the first search would start on it
-            with mem.store.read(mem.identity.user) as account:
-                owner, model = account.owner, account.model
-            graphs.build(owner, model)
+        if "://" in url:
             stack.enter_context(connected(url)).execute("VACUUM ANALYZE")
         address, key = serve(stack, mem, url, machine.parent)
         stack.enter_context(memlode.open(machine, background=False)).sync(address, key=key)

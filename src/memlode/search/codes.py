@@ -16,7 +16,7 @@ _BENEFIT = 0.1  # a row with no vector is taken to be this much nearer than most
 _UNRELATED = 0.5
 _DEEPEST = 1_000  # the most that an index of vectors returns
 
-LARGE = 20_000  # eligible rows; fewer are always compared one by one
+LARGE = 250_000  # eligible rows; comparing fewer one by one is quicker than asking an index of vectors
 
 
 class Codes:
