@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import pytest
-from stores import LONG, Words, assert_sound, contents, finished, release, run, started
+from stores import LONG, Words, assert_sound, contents, everything, faults, finished, release, run, started
 
 import memlode
 
@@ -136,27 +136,32 @@ entered.wait()
 
 
 def test_eight_processes_write_and_search_one_file(path):
+    """A lock error would end its process. `-rP` shows the figures."""
     script = """
 import json, resource, time
 mem = memlode.open(arguments[0], embedder=Words())
 input("ready\\n")
 start, seconds = time.monotonic(), float(arguments[1])
-peaks, log, n = [], 0, 0
-while time.monotonic() < start + seconds or not peaks:
-    saved = mem.remember(f"word{os.getpid()}x{n}", key=f"{os.getpid()} {n % 50}")
-    assert mem.search(saved.content, limit=1)[0].id == saved.id
-    n += 1
-    log = max(log, os.path.getsize(arguments[0] + "-wal"))
-    if time.monotonic() > start + seconds / 3:
-        peaks[1:] = [resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]
-print(json.dumps({"keys": min(n, 50), "log": log, "growth": peaks[-1] / peaks[0]}))
+peaks, log, slowest, n = [], 0, 0, 0
+for tenth in range(1, 11):
+    while (began := time.monotonic()) < start + seconds * tenth / 10 or n < 2:
+        saved = mem.remember(f"word{os.getpid()}x{n}", key=f"{os.getpid()} {n % 50}")
+        slowest = max(slowest, time.monotonic() - began)
+        assert mem.search(saved.content, limit=1)[0].id == saved.id
+        n += 1
+        log = max(log, os.path.getsize(arguments[0] + "-wal"))
+    peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(json.dumps({"writes": n, "slowest": slowest, "log": log, "peaks": peaks}))
 """
     with ExitStack() as stack:
         processes = [stack.enter_context(started(script, path, 300 if LONG else 1.5)) for _ in range(8)]
         release(processes)
         reports = [json.loads(finished(process, timeout=420)) for process in processes]
+    print(*reports, sep="\n")
     assert max(report["log"] for report in reports) < 32_000_000
-    assert max(report["growth"] for report in reports) < 1.25
+    assert max(report["peaks"][-1] / report["peaks"][2] for report in reports) < 1.25
     with memlode.open(path, embedder=None) as mem:
-        assert mem.status().memories == sum(report["keys"] for report in reports)
+        assert mem.status().memories == sum(min(report["writes"], 50) for report in reports)
+        assert sum(each.version for each in everything(mem)) == sum(report["writes"] for report in reports)
+        assert faults(mem) == []
     assert_sound(path)
