@@ -141,6 +141,11 @@ SHAPES = {
         "many fields": lambda size: '{"text": "a", ' + numbered('"fN": 1', size, ",") + "}",
         "many lists": lambda size: "{" + numbered('"fN": 1, "data": []', size, ",") + "}",
     },
+    "mcp": {
+        "a long name, much observed": lambda size: lines(
+            {"name": "a" * (size // 2), "entityType": "b", "observations": ["c"] * (size // 10)}
+        )
+    },
     "claude-code": {"a reply in many parts": lambda size: numbered(REPLY, 10 * size)},
 }
 

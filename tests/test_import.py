@@ -300,7 +300,8 @@ def test_a_knowledge_graph(mem, put):
         {"type": "entity", "name": "Kiln", "entityType": "studio", "observations": []},
         {"type": "relation", "from": "Mira", "to": "Kiln", "relationType": "works_at"},
     ]
-    bring(mem, put("memory.jsonl", graph))
+    too_long = {"name": "a" * 2_000, "observations": ["One", "Two"]}
+    assert counts(bring(mem, put("memory.jsonl", [*graph, too_long]))) == (4, 0, 1)
     assert held(mem, "content") == ["Mira: Paints", "Mira: Runs", "Kiln: studio", "Mira works at Kiln"]
     assert len(mem.list(entity="Mira")) == 3
 

@@ -14,6 +14,7 @@ from memlode.features.transfer.items import Home, Item, Note, Said, Skip
 from memlode.features.transfer.json_records import Record
 from memlode.features.transfer.options import DateOrder
 from memlode.features.transfer.times import read_time
+from memlode.model import values
 from memlode.model.errors import InvalidInput
 from memlode.model.records import MemoryType, Tier
 from memlode.text.redact import redact
@@ -185,5 +186,5 @@ def _facts(data: Mapping[str, Any]) -> list[dict[str, Any]]:
     if not isinstance(name, str) or not (kind or observations):
         return []
     observations = observations if isinstance(observations, list) else [observations]
-    about = {"entities": [name]} | ({"tags": [kind]} if kind else {})
+    about = {"entities": [values.name("name", name)]} | ({"tags": [kind]} if kind else {})
     return [{"content": f"{name}: {each}"} | about for each in observations or [kind]]
