@@ -90,13 +90,14 @@ def texts(mem):
 
 
 def lacks_room(verb, *arguments):
+    """The error, if there is one."""
     try:
         verb(*arguments)
     except StoreError as error:
         if not re.match(FULL, str(error)):
             raise
-        return True
-    return False
+        return str(error)
+    return ""
 
 
 def assert_readable(mem):
@@ -120,7 +121,7 @@ def test_a_write_is_refused_or_kept_and_works_once_there_is_room(disk, work, ver
             assert_readable(mem)
         assert refused or room
         assert meanwhile >= before - {FACTS[7]}
-        assert meanwhile == before or not refused or verb in ("sync", "forget")
+        assert meanwhile == before or not refused or verb in ("sync", "forget", "mirror")  # of several steps
         if refused:
             work[verb](mem)
         mem.flush()
@@ -182,7 +183,8 @@ def test_a_restore_is_whole_or_leaves_the_store(disk, path, tmp_path, room):
         before = texts(mem)
         with disk.full(but=room):
             refused = lacks_room(restore, str(disk.store), backup)
-        assert (texts(mem), faults(mem)) == (before if refused else {*MORE}, [])
+        restored = not refused or refused.startswith("restored, but")
+        assert (texts(mem), faults(mem)) == ({*MORE} if restored else before, [])
     assert list(disk.folder.iterdir()) == [disk.store]
 
 

@@ -66,7 +66,10 @@ def replacing(present: SQLite, source: SQLite) -> Iterator[None]:
         copy.step(0)  # takes the write lock, and copies nothing
         yield
         copy.step()
-    present.scrub()
+    try:
+        present.scrub()
+    except StoreError as error:
+        raise StoreError(f"restored, but what it replaced is not yet overwritten: {error}") from error
 
 
 def copy_aside(database: SQLite) -> Path:
