@@ -139,10 +139,16 @@ def test_eight_processes_write_and_search_one_file(path):
     """A lock error would end its process. `-rP` shows the figures."""
     script = """
 import json, resource, time
+
+def resident():
+    if sys.platform == "linux":  # where ru_maxrss starts at the size of the parent
+        return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize() // 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
 mem = memlode.open(arguments[0], embedder=Words())
 input("ready\\n")
 start, seconds = time.monotonic(), float(arguments[1])
-peaks, log, slowest, n = [], 0, 0, 0
+sizes, log, slowest, n = [], 0, 0, 0
 for tenth in range(1, 11):
     while (began := time.monotonic()) < start + seconds * tenth / 10 or n < 2:
         saved = mem.remember(f"word{os.getpid()}x{n}", key=f"{os.getpid()} {n % 50}")
@@ -150,8 +156,8 @@ for tenth in range(1, 11):
         assert mem.search(saved.content, limit=1)[0].id == saved.id
         n += 1
         log = max(log, os.path.getsize(arguments[0] + "-wal"))
-    peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-print(json.dumps({"writes": n, "slowest": slowest, "log": log, "peaks": peaks}))
+    sizes.append(resident())
+print(json.dumps({"writes": n, "slowest": slowest, "log": log, "sizes": sizes}))
 """
     with ExitStack() as stack:
         processes = [stack.enter_context(started(script, path, 300 if LONG else 1.5)) for _ in range(8)]
@@ -159,7 +165,7 @@ print(json.dumps({"writes": n, "slowest": slowest, "log": log, "peaks": peaks}))
         reports = [json.loads(finished(process, timeout=420)) for process in processes]
     print(*reports, sep="\n")
     assert max(report["log"] for report in reports) < 32_000_000
-    assert max(report["peaks"][-1] / report["peaks"][2] for report in reports) < 1.25
+    assert max(report["sizes"][-1] / report["sizes"][2] for report in reports) < 1.25
     with memlode.open(path, embedder=None) as mem:
         assert mem.status().memories == sum(min(report["writes"], 50) for report in reports)
         assert sum(each.version for each in everything(mem)) == sum(report["writes"] for report in reports)
