@@ -252,3 +252,22 @@ def test_a_failing_embedder_is_tried_once_though_a_backlog_waits(path):
         down = []
         assert len(mem.search("walrus")) == 3
     assert down == [["walrus"]]
+
+
+@pytest.mark.parametrize("during", [False, True], ids=["before the search", "while it embeds"])
+def test_forgetting_most_of_a_store_leaves_the_rest_findable(path, during):
+    def embedder(texts):
+        if texts == ["which walrus"] and during:
+            doomed.forget_all(scope="workspace")
+        return hashed(texts)
+
+    with memlode.open(path, embedder=embedder, background=False) as mem:
+        doomed = mem.bind(workspace="w")
+        doomed.remember_many(f"kettle {number}" for number in range(2_500))
+        mem.remember("The walrus stays")
+        mem.flush()
+        assert found(doomed, "walrus")[0] == "The walrus stays"
+        if not during:
+            doomed.forget_all(scope="workspace")
+        for _ in range(2):  # the cache is rebuilt around now, without its dead rows
+            assert found(doomed, "which walrus") == ["The walrus stays"]

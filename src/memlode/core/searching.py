@@ -9,7 +9,7 @@ from memlode.core.companions import companions
 from memlode.core.model import Embedded
 from memlode.core.store import Store
 from memlode.embedding import OnnxEmbedder
-from memlode.model.errors import EmbeddingError, InvalidInput
+from memlode.model.errors import EmbeddingError, InvalidInput, StoreError
 from memlode.model.identity import Identity, Place
 from memlode.model.records import Hit, Memory
 from memlode.search import candidates, pipeline, rerank
@@ -47,7 +47,7 @@ def _search_here(
         embedding = _start_model(store, account, query, options.mode)
         prepared = candidates.prepare(account, index, query, index.eligible(account, places, filters))
         if embedding and account.model:
-            cache.codes(account)
+            cache.codes(account, index)
 
     embedded = embedding() if embedding else None
     deeper = replace(options, limit=max(options.limit, rerank.DEPTH)) if options.rerank else options
@@ -94,7 +94,7 @@ def _start_model(
             store.backlog.before_search(account)
         try:
             embedded = embedding()
-        except EmbeddingError as error:
+        except (EmbeddingError, StoreError) as error:  # a full disk can't record a new model
             if mode == "vector":
                 raise
             store.model.report(error)

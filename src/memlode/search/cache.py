@@ -40,8 +40,8 @@ class Cache:
         self._index.catch_up(account)
         return self._index
 
-    def codes(self, account: Account) -> Codes:
-        index = self.index(account)
+    def codes(self, account: Account, index: Index) -> Codes:
+        """For the rows of the index that this transaction has been given."""
         if not (self._codes and self._codes.model == account.model):
             from memlode.search.codes import Codes
 

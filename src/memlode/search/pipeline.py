@@ -55,7 +55,7 @@ def _meaning(
     # Stop words have no meaning to go by, so if they are all there, they are taken to the letter.
     if vector is None or (query.only_weak and all_occur and options.mode == "hybrid"):
         return None
-    codes, near = cache.codes(account), None
+    codes, near = cache.codes(account, search.index), None
     # A date or a speaker narrows the search as a filter does, and an index of vectors knows of neither.
     if not (query.periods or query.names):
         near = codes.nearest(account, vector, search.eligible, max(_NEAR, 3 * options.limit), options.limit)
