@@ -29,6 +29,7 @@ _COMPOUND = re.compile(rf"[@#$]?{_LETTERS}(?:[-_./:@'&\\]{{1,3}}{_LETTERS})*[+#]
 _HUMP = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{3})(?=\d)|(?<=\d)(?=[a-z]{2})"
 )
+_PILE = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){30}")  # normalising sorts a run of accents, slowly
 _MARK = re.compile(r"[!-/:-@\[-`{-~]")
 
 
@@ -50,7 +51,9 @@ def analyse(text: str) -> Terms:
 
 def folded(text: str) -> str:
     """Without the accents that people may not type. Case is kept."""
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_FOLDED)
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFKC", _PILE.sub(r"\g<0> ", text)).translate(_FOLDED)
 
 
 def _token(token: str) -> Terms:
