@@ -13,6 +13,7 @@ from contextlib import contextmanager
 import pytest
 from fleet import histories, opened, sync
 from stores import LONG, Words, assert_sound, contents, everything, faults, on_disk
+from stores import run as run_python
 from terminal import run
 
 import memlode
@@ -255,3 +256,54 @@ def test_a_read_only_disk_is_named(disk, tmp_path):
     disk.remount("rw")
     assert disk.store.read_bytes() == before
     assert_commands_read()
+
+
+def test_search_goes_on_when_a_first_or_new_model_cannot_be_recorded(disk, caplog):
+    with opened(disk.store, embedder=Words("another")) as mem, disk.full():
+        assert_readable(mem)
+    assert "is full" in caplog.text
+
+
+@pytest.mark.parametrize("room", [0, 20_480])
+def test_a_closed_store_can_be_read_on_a_full_disk(disk, room, tmp_path):
+    with disk.full(but=room), opened(disk.store, embedder=Words()) as mem:
+        assert_readable(mem)
+        assert mem.export(tmp_path / "out.jsonl") == len(FACTS) + 1
+        mem.backup(tmp_path / "copy.db")
+        with pytest.raises(StoreError, match=FULL):
+            mem.remember("one more")
+
+
+def test_a_store_that_was_opened_on_a_full_disk_writes_once_there_is_room(disk):
+    with disk.full():
+        mem = opened(disk.store)
+    with mem:
+        mem.remember("one more")
+        assert (contents(mem.search("one more")), faults(mem)) == (["one more"], [])
+
+
+def test_the_command_searches_though_its_backlog_has_no_room(disk, model):
+    with opened(path := disk.folder / "real.db", embedder=model) as mem:
+        mem.remember("The boat is blue"), mem.flush(), mem.remember("Tea is loose leaf")
+        with disk.full():
+            done = run("search", "tea", "--db", path, "--workspace", "shop")
+    assert "loose leaf" in done.stdout
+
+
+def test_what_a_crash_left_in_the_log_is_read_on_a_full_disk(disk):
+    script = "mem = memlode.open(arguments[0], embedder=None); mem.remember('last words'); os._exit(0)"
+    run_python(script, disk.store)
+    (disk.folder / "store.db-shm").unlink()
+    with disk.full(), opened(disk.store) as mem:
+        assert "last words" in texts(mem)
+    with opened(disk.store) as mem:
+        assert ("last words" in texts(mem), faults(mem)) == (True, [])
+
+
+def test_forgetting_says_so_when_a_copy_has_to_wait_for_room(disk):
+    with opened(disk.store) as mem:
+        doomed, *_ = mem.remember_many(["zanzibar", *(f"{text} " * 20 for text in MORE)])
+        with disk.full(but=200_000), pytest.raises(StoreError, match=r"^erased, but.*is full"):
+            mem.forget(doomed.id)
+        mem.sweep()
+        assert b"zanzibar" not in on_disk(disk.store)

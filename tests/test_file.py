@@ -128,6 +128,18 @@ with memlode.open(arguments[0], embedder=None) as mem:
     assert_sound(path)
 
 
+def test_a_sweep_leaves_no_trace_of_what_expired_and_made_way_for_another(mem, path):
+    mem.remember(SECRET, key="k", ttl=0), mem.remember("its successor", key="k"), mem.sweep()
+    assert traces(path) == []
+
+
+def test_a_sweep_of_nothing_does_not_wait_for_a_reader(mem, path):
+    mem.remember("one")
+    with closing(apsw.Connection(str(path))) as reader, reader:
+        reader.execute("SELECT * FROM memories").fetchall()
+        assert mem.sweep() == 0
+
+
 def test_a_term_that_names_a_page_of_the_index_is_erased_too(mem, path):
     saved = {
         each.content: each.id for each in mem.remember_many(str(4_815_160_000 + n) for n in range(3_000))

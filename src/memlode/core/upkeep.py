@@ -16,6 +16,6 @@ def sweep(store: Store, user: str) -> int:
         count += len(batch)
         if len(batch) < _BATCH:
             break
-    if count:
-        store.database.scrub()
+    # Even for none: a write may have swept one already, to make way for another.
+    store.database.scrub(wait=count > 0)
     return count

@@ -76,8 +76,11 @@ class Database(Protocol):
     def write(self) -> AbstractContextManager[Connection]:
         """A transaction that is durable once the block ends, and undone if it raises."""
 
-    def scrub(self) -> None:
-        """Leave no copy of deleted rows in the files, as far as this database allows."""
+    def scrub(self, *, wait: bool = True) -> None:
+        """Leave no copy of deleted rows in the files, as far as this database allows.
+
+        Without `wait`, it gives up if another process is reading.
+        """
 
     def size(self) -> int:
         """Bytes on disk."""

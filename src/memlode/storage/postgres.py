@@ -125,7 +125,7 @@ class Postgres:
             yield sql
             sql.commit()
 
-    def scrub(self) -> None:
+    def scrub(self, *, wait: bool = True) -> None:
         """Deleted rows are the server's to clear away, when it vacuums."""
 
     def size(self) -> int:

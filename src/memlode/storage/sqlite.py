@@ -75,8 +75,9 @@ _ADVICE = {
 
 
 class SQLiteConnection:
-    def __init__(self, raw: apsw.Connection) -> None:
+    def __init__(self, raw: apsw.Connection, *, makeshift: bool = False) -> None:
         self.raw = raw
+        self.makeshift = makeshift  # it can only read, and serves once
         self.rewrite_due = False
         self.unindexed = 0  # passages, in this transaction
 
@@ -200,6 +201,8 @@ class SQLite:
     @contextmanager
     def write(self) -> Iterator[SQLiteConnection]:
         with self.connection() as sql, self._writing:
+            if sql.makeshift:
+                raise apsw.FullError("no room for its -shm file")
             with _transaction(sql, "BEGIN IMMEDIATE"):
                 sql.rewrite_due, sql.unindexed = False, 0
                 yield sql
@@ -220,19 +223,29 @@ class SQLite:
             try:
                 yield sql
             finally:
-                self._idle.append(sql)
+                if sql.makeshift:
+                    sql.raw.close()
+                else:
+                    self._idle.append(sql)
                 if self._closed:
                     self.close_idle()
 
-    def scrub(self) -> None:
+    def scrub(self, *, wait: bool = True) -> None:
         # Deleting zeroes the pages, but their earlier images stay in the log until it is emptied.
         with self.connection() as sql:
             try:
-                _retry_while_busy(lambda: _empty_log(sql))
+                _retry_while_busy(lambda: _empty_log(sql), LOCK_TIMEOUT if wait else 0)
             except apsw.BusyError as error:
+                if not wait:
+                    return
                 raise StoreError(
                     f"erased, but a copy stays in {self.location}-wal while another process keeps reading; "
                     "it goes with the next forget, or when the store is last closed"
+                ) from error
+            except (apsw.FullError, apsw.IOError) as error:
+                raise StoreError(
+                    f"erased, but a copy stays in {self.location}, as the disk failed or is full; "
+                    "once there is room, `memlode sweep` removes it"
                 ) from error
 
     def size(self) -> int:
@@ -259,10 +272,24 @@ class SQLite:
                 _empty_log(sql)
 
     def _connect(self) -> SQLiteConnection:
-        raw = apsw.Connection(self.location, flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
-        raw.set_busy_timeout(int(LOCK_TIMEOUT * 1000))
-        raw.execute(_PRAGMAS).fetchall()
-        return SQLiteConnection(raw)
+        try:
+            return SQLiteConnection(self._open(""))
+        except apsw.IOError as error:
+            if getattr(error, "extendedresult", None) != apsw.SQLITE_IOERR_SHMSIZE:
+                raise
+        # With no room for the -shm file, SQLite can still read by keeping its contents in memory.
+        return SQLiteConnection(self._open("?readonly_shm=1"), makeshift=True)
+
+    def _open(self, options: str) -> apsw.Connection:
+        flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
+        raw = apsw.Connection(self.path.as_uri() + options, flags=flags, statementcachesize=256)
+        try:
+            raw.set_busy_timeout(int(LOCK_TIMEOUT * 1000))
+            raw.execute(_PRAGMAS).fetchall()
+        except apsw.Error:
+            raw.close()
+            raise
+        return raw
 
     def _create_privately(self) -> None:
         # SQLite gives its -wal and -shm files the permissions of this one.
@@ -275,7 +302,7 @@ class SQLite:
             with self.read() as sql:
                 found = self._format(sql)
             with self.connection() as sql:  # every time: a backup that was copied into place has no log
-                _retry_while_busy(lambda: sql.raw.pragma("journal_mode", "wal"))
+                _retry_while_busy(lambda: sql.raw.pragma("journal_mode", "wal"), LOCK_TIMEOUT)
             if found < migrations.FORMAT:
                 self._migrate()
         except BaseException:
@@ -337,9 +364,9 @@ def _empty_log(sql: SQLiteConnection) -> None:
         sql.raw.set_busy_timeout(int(LOCK_TIMEOUT * 1000))
 
 
-def _retry_while_busy(action: Callable[[], object]) -> None:
+def _retry_while_busy(action: Callable[[], object], seconds: float) -> None:
     """For the two statements that can report a busy file without waiting for it."""
-    deadline, pause = time.monotonic() + LOCK_TIMEOUT, 0.002
+    deadline, pause = time.monotonic() + seconds, 0.002
     while True:
         try:
             action()

@@ -48,5 +48,5 @@ def embed_backlog(mem: Memlode) -> None:
     try:
         with output.progress("Embedding") as report:
             mem.flush(progress=report)
-    except memlode.EmbeddingError as error:
+    except (memlode.EmbeddingError, memlode.StoreError) as error:
         mem.store.model.report(error)
