@@ -279,8 +279,9 @@ print(os.wait()[1])
 
 
 def test_the_number_of_threads_never_changes_a_vector():
-    texts = ["tea", "the boiler was serviced " * 30]
-    assert OnnxEmbedder(threads=1).embed(texts).tolist() == OnnxEmbedder(threads=3).embed(texts).tolist()
+    one, three = OnnxEmbedder(threads=1), OnnxEmbedder(threads=3)
+    for texts in (["tea"], ["the boiler was serviced " * 30] * 8):  # threads share one, or take one each
+        assert one.embed(texts).tolist() == three.embed(texts).tolist()
 
 
 def test_a_child_forked_in_the_middle_of_a_text_embeds_and_exits():

@@ -21,10 +21,11 @@ if TYPE_CHECKING:
     from memlode.embedding.reader import Reader
 
 MOST_THREADS = 4
-TOKENS_PER_THREAD = 64  # less work than this does not repay starting a thread
+TOKENS_PER_THREAD = 256  # less work than this does not repay a thread, and a second session, of its own
 TOKENS_AT_ONCE = 8192  # bounds the memory that unfinished results take
 
 Windows = list[list[int]]
+Step = Callable[[list[int], bool], Vectors]  # of a window, and whether it runs alone
 
 
 class OnnxEmbedder:
@@ -92,7 +93,7 @@ class OnnxEmbedder:
             yield unit_rows(np.concatenate(states))
 
     def _run(
-        self, model: Callable[[list[int]], Vectors], texts: Sequence[str], query: bool
+        self, model: Step, texts: Sequence[str], query: bool
     ) -> Iterator[list[tuple[list[int], Vectors]]]:
         """For each text, its windows and what `model` makes of them."""
         with self._failing_as("run"):
@@ -113,9 +114,9 @@ class OnnxEmbedder:
                 group, tokens = [], 0
         yield group
 
-    def _spread(self, model: Callable[[list[int]], Vectors], windows: Windows) -> list[Vectors]:
-        threads = min(self._threads, sum(map(len, windows)) // TOKENS_PER_THREAD)
-        return run_all([partial(model, window) for window in windows], threads)
+    def _spread(self, model: Step, windows: Windows) -> list[Vectors]:
+        threads = min(self._threads, len(windows), sum(map(len, windows)) // TOKENS_PER_THREAD)
+        return run_all([partial(model, window, threads < 2) for window in windows], threads)
 
     def _load(self) -> tuple["Reader", "Network"]:
         with self._failing_as("load"):
