@@ -306,7 +306,8 @@ def _cookie(match: re.Match[str]) -> _Span:
 def _is_cookie(name: str, value: str) -> bool:
     if _has(_COOKIE_ATTRIBUTE, name):
         return False
-    return _is_encoded(value) or (_has(_SIGN_IN, name) and _has(r"^\S{6,}$", value) and _is_literal(value))
+    signs_in = _has(_SIGN_IN, name) and _has(r"^\S{6,}$", value) and _is_literal(value)
+    return signs_in or (_is_encoded(value) and _has(_RANDOM, value))
 
 
 def _lone_cookie(match: re.Match[str]) -> _Span:
@@ -315,7 +316,8 @@ def _lone_cookie(match: re.Match[str]) -> _Span:
 
 def _is_lone_cookie(value: str) -> bool:
     """With no "name=" before it, only a long value tells a cookie from a biscuit."""
-    return len(value) >= 16 and _is_key(value) and not _has(rf"^{_COOKIE_NAME}=[^=]", value)
+    generated = len(value) >= 16 and _is_key(value) and _has(_RANDOM, value)
+    return generated and not _has(rf"^{_COOKIE_NAME}=[^=]", value)
 
 
 _CREDENTIAL = r"(?P<value>[\w~+/=-]++(?:[.:][\w~+/=-]++)*+)"
@@ -338,16 +340,21 @@ _COOKIE_FIELD = (
     rf"[{{,]\s*+\\?[\"']?(?P<name>{_COOKIE_NAME})\\?[\"']?: ?\\?[\"'](?P<value>[^\s\"'\\]++)(?=\\?[\"'])"
 )
 _COOKIE_ATTRIBUTE = r"(?i)^(?:name|path|domain|url|expires|max-?age|same-?site|priority)$"
+# A long unbroken run, letters and digits or cases that keep alternating, or a UUID. Not "oatmeal-2024".
+_RANDOM = (
+    r"[A-Za-z\d]{16}|\d[A-Za-z]{1,8}\d{1,8}[A-Za-z]|[A-Za-z]\d{1,8}[A-Za-z]{1,8}\d"
+    r"|[a-z][A-Z]{1,4}[a-z]{1,2}[A-Z]|[\da-f]{8}-[\da-f]{4}-"
+)
 _SIGN_IN = r"(?i)sess(?:ion)?(?:[_-]?id)?$|sid$|auth$|token$|jwt$|remember|[cx]srf"
 _BEFORE_COOKIES = (
     r"cookies?(?:\\?[\"']\]?|\*\*|`)?(?:, ?\"value\")?"
     r"(?:[ \t]{0,8}(?::=|=>|[:=])|(?<=[\"']),| is\b:?)(?:\*\*)?[ \t]{0,40}(?:\[\s{0,40})?"
     rf"|--cookie |\bcurl(?: {_IN_COMMAND})? -b "
 )
-# A header runs to the end of its line or its string, and on through a list of strings.
+# A header runs to the end of its line, sentence or string, and on through a list of strings.
 _COOKIE_HEADER = (
     rf"(?={_COOKIE_NAME}=)(?:=\\?\"[^\s\";]++\"|=\{{[^\s;]*+|\\[/u]"
-    rf"|\\?[\"'], ?\\?[\"'](?={_COOKIE_NAME}=)|[^\n\r\"'`\\])++"
+    rf"|\\?[\"'], ?\\?[\"'](?={_COOKIE_NAME}=)|(?!\. )[^\n\r\"'`\\])++"
 )
 _COOKIE_FIELDS = r"\{(?:\[REDACTED:[\w-]++\]|\},\s*+\{|[^\]}]){1,8000}+"
 _JAR = (
