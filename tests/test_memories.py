@@ -392,3 +392,24 @@ def test_hashes_ids_and_code_are_not_credentials(mem):
     text = f"Commit {'9fceb02d' * 5}, job {uuid.UUID(int=7**45)}: token = read_token(path)"
     saved = mem.remember(text)
     assert (saved.content, saved.redacted) == (text, ())
+
+
+@pytest.mark.parametrize(("key", "text"), [("db", "We chose Postgres"), (None, "Maybe Postgres")])
+def test_working_memory_that_is_remembered_plainly_lasts(mem, key, text):
+    scratch = mem.bind(session="s1").remember("Maybe Postgres", key=key, type="working", ttl=60)
+    saved = mem.remember(text, key=key)
+    assert (saved.id, saved.type, saved.expires_at) == (scratch.id, "semantic", None)
+
+
+def test_working_memory_never_takes_a_lasting_one_with_it(mem):
+    lasting = mem.remember("Deploys go through Argo", key="deploys", type="procedural")
+    assert mem.remember(lasting.content, key="deploys", type="working", ttl=60) == lasting
+    with pytest.raises(memlode.Conflict, match="a lasting memory"):
+        mem.remember("Trying Flux", key="deploys", type="working", ttl=60)
+    assert mem.get(lasting.id) == lasting
+
+
+def test_working_memory_belongs_to_the_session_that_wrote_it_last(mem):
+    mem.bind(session="s1").remember("Fix the build", key="task", type="working")
+    saved = mem.bind(session="s2").remember("Fix the docs", key="task", type="working")
+    assert (mem.list(session="s1").items, mem.list(session="s2").items) == ([], [saved])

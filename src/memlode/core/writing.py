@@ -161,7 +161,8 @@ def _remember_batch(account: Account, caller: Identity, drafts: Sequence[Draft])
     for index, (slot, draft) in enumerate(zip(slots, drafts, strict=True)):
         outcome: Outcome = "created"
         if firsts.get(slot) != index:
-            held[slot], outcome = revise(account, held[slot], _said_again(account, held[slot].memory, draft))
+            fields = _said_again(account, caller, held[slot].memory, draft)
+            held[slot], outcome = revise(account, held[slot], fields)
         saved.append(Saved.of(held[slot].memory, outcome, draft.redacted))
     return saved
 
@@ -176,12 +177,27 @@ def live_in_slots(account: Account, slots: Sequence[encoding.Slot]) -> dict[enco
     }
 
 
-def _said_again(account: Account, old: Memory, draft: Draft) -> dict[str, Any]:
+def _said_again(account: Account, caller: Identity, old: Memory, draft: Draft) -> dict[str, Any]:
     fields = draft.fields | {"origin": old.origin or draft.fields.get("origin")}
+    fields |= _type_again(caller, old, fields)
     expiry = fields.get("expires_at")
     if fields["content"] != old.content:
         return {"at": account.now} | fields | {"expires_at": expiry}
     return fields | {"expires_at": expiry and old.expires_at and max(expiry, old.expires_at)}
+
+
+def _type_again(caller: Identity, old: Memory, fields: dict[str, Any]) -> dict[str, Any]:
+    """Working memory ends with its session, so nothing that was meant to last may be left as that."""
+    if fields.get("type") != "working":
+        return {"type": fields.get("type", "semantic")} if old.type == "working" else {}
+    if old.type == "working":
+        return {"session": caller.session or old.session}
+    if fields["content"] != old.content:
+        raise Conflict(
+            f"{values.shown(old.key)} is the key of {old.short_id}, a lasting memory; "
+            "give the working one another key"
+        )
+    return {"type": old.type}
 
 
 def _editable(account: Account, caller: Identity, id: str) -> Stored:
