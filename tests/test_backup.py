@@ -171,3 +171,21 @@ def test_what_was_captured_and_forgotten_stays_forgotten(mem, path, tmp_path):
 def test_another_database_is_pointed_to_its_own_tools(saved):
     with pytest.raises(memlode.InvalidInput, match="pg_dump"):
         restore("postgresql:///memlode", saved)
+
+
+@pytest.mark.parametrize("name", [".memlode-backups", ".memlode-unfinished-plans"])
+def test_a_folder_that_looks_like_a_leftover_is_left_alone(path, tmp_path, name):
+    (folder := tmp_path / name).mkdir()
+    with memlode.open(path, embedder=None) as mem:
+        mem.backup(folder / "monday.db"), mem.backup(folder / "copy"), mem.export(tmp_path / "all.jsonl")
+    assert {"monday.db", "copy"} <= {file.name for file in folder.iterdir()}
+
+
+def test_a_folder_whose_name_is_not_utf8_holds_a_backup(tmp_path):
+    (folder := tmp_path / "caf\udce9").mkdir()
+    with memlode.open(folder / "store.db", embedder=None) as mem:
+        mem.remember("kept")
+        mem.backup(folder / "copy.db")
+        mem.remember("lost")
+        restore(str(folder / "store.db"), folder / "copy.db")
+        assert [memory.content for memory in mem.list()] == ["kept"]

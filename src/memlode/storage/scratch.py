@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-_PREFIX, _LOCK, _COPY = ".memlode-", "lock", "copy"
+_PREFIX, _LOCK, _COPY = ".memlode-unfinished-", "lock", "copy"
 
 
 @contextmanager
@@ -26,7 +26,8 @@ def _clear_abandoned(folder: Path) -> None:
     for file in folder.glob(f"{_PREFIX}*/{_COPY}"):  # it is made only once its owner has the lock
         # The lock is held while the owner lives, and another user's folder is closed to us.
         with suppress(OSError), FileLock(file.with_name(_LOCK), timeout=0):
-            shutil.rmtree(file.parent)
+            if all(part.name.startswith((_LOCK, _COPY)) for part in file.parent.iterdir()):
+                shutil.rmtree(file.parent)
 
 
 def put_in_place(file: Path, path: Path) -> None:

@@ -77,7 +77,7 @@ def copy_aside(database: SQLite) -> Path:
     aside = _aside(database.path)
     with _errors(f"can't write {aside}"), database.read() as sql:
         aside.touch(mode=0o600, exist_ok=False)
-        with closing(apsw.Connection(str(aside))) as target, target.backup("main", sql.raw, "main") as copy:
+        with closing(_opened_to_write(aside)) as target, target.backup("main", sql.raw, "main") as copy:
             copy.step()
     return aside
 
@@ -99,13 +99,18 @@ def _opened_to_read(path: Path) -> apsw.Connection:
     return apsw.Connection(f"{path.as_uri()}?immutable={frozen:d}", flags=flags)
 
 
+def _opened_to_write(path: Path) -> apsw.Connection:
+    # As a URI, which can spell a name that is not UTF-8.
+    return apsw.Connection(path.as_uri(), flags=apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI)
+
+
 def _aside(path: Path) -> Path:
     return path.with_name(f"{path.name}.damaged-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}")
 
 
 def _copy(source: apsw.Connection, path: Path, progress: Progress | None) -> list[str]:
     """Copy to a file that needs no log beside it, and return the damage that the copy shows."""
-    with closing(apsw.Connection(str(path))) as target:
+    with closing(_opened_to_write(path)) as target:
         with target.backup("main", source, "main") as copy:
             while not copy.done:
                 copy.step(_STEP)
