@@ -343,7 +343,7 @@ _COOKIE_ATTRIBUTE = r"(?i)^(?:name|path|domain|url|expires|max-?age|same-?site|p
 # A long unbroken run, letters and digits or cases that keep alternating, or a UUID. Not "oatmeal-2024".
 _RANDOM = (
     r"[A-Za-z\d]{16}|\d[A-Za-z]{1,8}\d{1,8}[A-Za-z]|[A-Za-z]\d{1,8}[A-Za-z]{1,8}\d"
-    r"|[a-z][A-Z]{1,4}[a-z]{1,2}[A-Z]|[\da-f]{8}-[\da-f]{4}-"
+    r"|[a-z][A-Z].{0,20}[a-z][A-Z]|[\da-f]{8}-[\da-f]{4}-"
 )
 _SIGN_IN = r"(?i)sess(?:ion)?(?:[_-]?id)?$|sid$|auth$|token$|jwt$|remember|[cx]srf"
 _BEFORE_COOKIES = (
