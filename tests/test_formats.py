@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import memlode
+from memlode.features import keys
 from memlode.storage.migrations import FORMAT
 
 KEPT = sorted((Path(__file__).parent / "data").glob("format-*"))
@@ -39,7 +40,11 @@ def test_a_store_opens(folder, path, model):
     shutil.copyfile(folder / "store.db", path)
     path.chmod(0o600)
     with memlode.open(path, embedder=model) as mem:
-        assert mem.status().pending == 0
+        assert (mem.status().pending, mem.status().sync["queued"]) == (1, 1)
+        assert (mem.heartbeat.status().interval, keys.listed(mem.store)[0].name) == (1_800, "laptop")
+        with mem.store.read(mem.identity.user) as account:
+            assert account.sql.run("SELECT title FROM sessions") == [("Holidays",)]
+            assert account.sql.run("SELECT path FROM mirrored") == [("MEMORY.md",)]
         check_whole(mem)
 
 
