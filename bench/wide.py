@@ -1,4 +1,4 @@
-"""Every feature through every interface, on a small and a large store, in median milliseconds.
+"""The everyday features through every interface, on a small and a large store, in median milliseconds.
 
     python bench/wide.py DATA/scale.json.gz --vectors CACHE.npy --work WORK [--only "list|status"]
 

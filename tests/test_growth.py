@@ -1,4 +1,7 @@
-"""What should not depend on the store's size doesn't. Work is counted in steps of SQLite's machine."""
+"""No everyday verb walks through the store's rows.
+
+Work is counted in steps of SQLite's machine, which leaves out what FTS5 does within a page of its index.
+"""
 
 from datetime import UTC, datetime, timedelta
 
