@@ -59,7 +59,7 @@ def test_the_index_holds_any_term_as_it_was_given(mem, texts):
 
 
 def test_ordinary_changes_never_read_the_whole_index(path, monkeypatch):
-    monkeypatch.delattr("memlode.storage.sqlite.SQLiteConnection.indexed_terms")
+    monkeypatch.delattr("memlode.storage.sqlite_connection.SQLiteConnection.indexed_terms")
     page = "# Keys\n\ntoken: ghp_" + "a1B2" * 9 + "\n\n" + "A line about gardening.\n" * 200
     with memlode.open(path, embedder=None, workspace="shop") as mem:
         for text in ("Short", page):

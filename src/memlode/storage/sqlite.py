@@ -1,38 +1,21 @@
 """A store in one SQLite file."""
 
-from __future__ import annotations
-
-import json
-import os
 import threading
 import time
-import weakref
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import apsw
 
 from memlode.model.errors import InvalidInput, StoreError
 from memlode.storage import migrations
-from memlode.storage.database import (
-    LOCK_TIMEOUT,
-    OWNER_SHIFT,
-    Listing,
-    Model,
-    Numbers,
-    Quantised,
-    Row,
-    Vector,
-)
+from memlode.storage.database import LOCK_TIMEOUT
+from memlode.storage.sqlite_connection import SQLiteConnection
+from memlode.storage.sqlite_forks import forks
 
 APPLICATION_ID = int.from_bytes(b"Mlod")
 _LOG_STEP = 12_000_000  # bytes that the log may grow between attempts to empty it
-_FEW = 8  # passages; so many are always edited out of the index of terms
-_REWRITTEN = 2_500  # passages of that index can be rewritten in the time that editing one out takes
 
 # An INTEGER PRIMARY KEY is the rowid: the fastest key there is, and the one that FTS5 refers to.
 _WORDS = {
@@ -50,19 +33,6 @@ _PRAGMAS = """
     PRAGMA journal_size_limit = 8388608;
     PRAGMA trusted_schema = OFF;
 """
-# FTS5 finds a page by its segment and the start of its first term, with a "0" in front.
-_PAGE_NAMES = """
-    WITH RECURSIVE segments (id) AS (
-        SELECT min(segid) FROM postings_idx UNION ALL
-        SELECT (SELECT min(segid) FROM postings_idx WHERE segid > id) FROM segments WHERE id IS NOT NULL
-    )
-    SELECT value FROM segments CROSS JOIN json_each(?) CROSS JOIN postings_idx
-    WHERE segid = segments.id AND term = CAST('0' || value AS BLOB)
-"""
-_VECTORS = """
-    SELECT group_concat(number), CAST(group_concat(vector, '') AS BLOB) FROM carray(?) CROSS JOIN vectors
-    WHERE number = value AND owner = ? AND length(vector) = ?
-"""
 _ADVICE = {
     apsw.BusyError: "another process has kept it locked",
     apsw.FullError: "the disk is full",
@@ -72,105 +42,6 @@ _ADVICE = {
     apsw.NotADBError: "it is not a Memlode store",
     apsw.CorruptError: "the file is damaged; run `memlode doctor`, or restore a backup",
 }
-
-
-class SQLiteConnection:
-    def __init__(self, raw: apsw.Connection, *, makeshift: bool = False) -> None:
-        self.raw = raw
-        self.makeshift = makeshift  # it can only read, and serves once
-        self.rewrite_due = False
-        self.unindexed = 0  # passages, in this transaction
-
-    def run(self, sql: str, *parameters: Any) -> list[Row]:
-        bound = [json.dumps(value) if type(value) is list else value for value in parameters]
-        try:
-            return self.raw.execute(_translated(sql), bound).fetchall()
-        except UnicodeDecodeError as error:
-            raise apsw.CorruptError("stored text is not UTF-8") from error
-
-    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        self.raw.executemany(sql, rows)
-
-    def script(self, sql: str) -> None:
-        self.run(sql)
-
-    def index_terms(self, owner: int, passages: Sequence[Listing]) -> None:
-        self.run_many("INSERT INTO postings (rowid, terms) VALUES (?, ?)", _joined(passages))
-
-    def unindex_terms(self, owner: int, passages: Sequence[Listing]) -> None:
-        self.unindexed += len(passages)
-        if (
-            passages
-            and not self.rewrite_due
-            and (self._rewriting_is_quicker() or self._names_a_page(passages))
-        ):
-            self.rewrite_due = True
-            self.run("INSERT INTO postings (postings, rank) VALUES ('secure-delete', 0)")
-        self.run_many(
-            "INSERT INTO postings (postings, rowid, terms) VALUES ('delete', ?, ?)", _joined(passages)
-        )
-
-    def indexed_terms(self, owner: int, numbers: list[int]) -> list[Listing]:
-        sql = "SELECT doc, group_concat(term, ' ') FROM occurrences WHERE doc = ANY(?) GROUP BY doc"
-        return [(number, terms.split(" ")) for number, terms in self.run(sql, numbers)]
-
-    def rewrite_terms(self) -> None:
-        """Drop the terms that `unindex_terms` only marked as deleted."""
-        self.run("INSERT INTO postings (postings) VALUES ('optimize')")
-        self.run("INSERT INTO postings (postings, rank) VALUES ('secure-delete', 1)")
-
-    def postings(self, owner: int, terms: Sequence[str]) -> list[Numbers]:
-        sql = "SELECT group_concat(rowid) FROM postings WHERE postings MATCH ? AND rowid >= ? AND rowid < ?"
-        first, last = owner << OWNER_SHIFT, (owner + 1) << OWNER_SHIFT
-        listed = (self.raw.execute(sql, (_quoted(term), first, last)).get for term in terms)
-        return list(map(_numbers, listed))
-
-    def add_vectors(self, owner: int, numbers: list[int], vectors: Quantised) -> None:
-        self.run_many(
-            "INSERT INTO vectors VALUES (?, ?, ?)",
-            [(owner, number, row.tobytes()) for number, row in zip(numbers, vectors, strict=True)],
-        )
-
-    def vectors(self, owner: int, numbers: list[int], dimensions: int) -> tuple[Numbers, Quantised]:
-        import numpy as np
-
-        wanted = apsw.carray(np.array(numbers, np.int64)) if numbers else None
-        found, packed = self.raw.execute(_VECTORS, (wanted, owner, dimensions)).get
-        listed = _numbers(found)
-        return listed, np.frombuffer(packed or b"", np.int8).reshape(len(listed), dimensions)
-
-    def nearest(self, owner: int, model: Model, query: Vector, count: int) -> None:
-        """A file has no index of vectors."""
-
-    def _rewriting_is_quicker(self) -> bool:
-        held = "SELECT total(passages) FROM counters"
-        return self.unindexed > _FEW and self.unindexed * _REWRITTEN > self.run(held)[0][0]
-
-    def _names_a_page(self, passages: Sequence[Listing]) -> bool:
-        """Whether a term that only these passages have names a page: secure-delete would leave it there."""
-        uses = Counter(term for _, terms in passages for term in terms)
-        names = self.run(_PAGE_NAMES, list(uses))
-        another = "SELECT 1 FROM postings WHERE postings MATCH ? LIMIT 1 OFFSET ?"
-        return any(not self.run(another, _quoted(name), uses[name]) for (name,) in names)
-
-
-def _numbers(listed: str | None) -> Numbers:
-    import numpy as np
-
-    return np.fromstring(listed or "", dtype=np.int64, sep=",")
-
-
-def _joined(passages: Sequence[Listing]) -> list[tuple[int, str]]:
-    return [(number, " ".join(terms)) for number, terms in passages]
-
-
-def _quoted(term: str) -> str:
-    return '"' + term.replace('"', '""') + '"'
-
-
-@lru_cache(maxsize=256)
-def _translated(sql: str) -> str:
-    return sql.replace("= ANY(?)", "IN (SELECT value FROM json_each(?))").replace(" AS BYTEA", " AS BLOB")
 
 
 class SQLite:
@@ -185,8 +56,8 @@ class SQLite:
         self._closed = False
         self._log_tried_at = 0
         self._writing = threading.Lock()  # threads queue here, which is quicker than SQLite's polling
-        with _forks.held_off():
-            _forks.databases.add(self)
+        with forks.held_off():
+            forks.databases.add(self)
         try:
             self._create_privately()
             self._prepare()
@@ -213,7 +84,7 @@ class SQLite:
     @contextmanager
     def connection(self) -> Iterator[SQLiteConnection]:
         """A connection outside any transaction."""
-        with _forks.held_off(), self._errors():
+        with forks.held_off(), self._errors():
             if self._closed:
                 raise StoreError(f"{self.location} has been closed")
             try:
@@ -253,7 +124,7 @@ class SQLite:
 
     def close(self) -> None:
         self._closed = True
-        with _forks.held_off(), self._errors():
+        with forks.held_off(), self._errors():
             self.close_idle()
 
     def close_idle(self) -> None:
@@ -375,38 +246,3 @@ def _retry_while_busy(action: Callable[[], object], seconds: float) -> None:
             if time.monotonic() > deadline:
                 raise
             time.sleep(pause := min(2 * pause, 0.25))
-
-
-class _Forks:
-    """Closes every connection before a fork.
-
-    A child inherits SQLite's notes of which locks it holds, but not the locks. Even a connection that
-    the child opened afresh would trust those notes, and could lose commits.
-    """
-
-    def __init__(self) -> None:
-        self.databases: weakref.WeakSet[SQLite] = weakref.WeakSet()
-        self._gate = threading.Lock()
-        self._in_use: list[None] = []
-        if hasattr(os, "register_at_fork"):
-            release = self._gate.release
-            os.register_at_fork(before=self._drain, after_in_parent=release, after_in_child=release)
-
-    @contextmanager
-    def held_off(self) -> Iterator[None]:
-        with self._gate:
-            self._in_use.append(None)
-        try:
-            yield
-        finally:
-            self._in_use.pop()
-
-    def _drain(self) -> None:
-        self._gate.acquire()
-        while self._in_use:
-            time.sleep(0.001)
-        for database in self.databases:
-            database.close_idle()
-
-
-_forks = _Forks()
