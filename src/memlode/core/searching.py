@@ -82,7 +82,8 @@ def _start_model(
 
     The function returns None if the search must go by keywords after all.
     """
-    if mode != "vector" and not (mode != "keyword" and query.topic and store.model.enabled):
+    by_meaning = mode == "vector" or (mode != "keyword" and query.topic and store.model.enabled)
+    if not by_meaning:
         return None
     embed = partial(store.model.embed, [query.topic], account.model, query=True)
     # Only beside a local model: another might be down, and the backlog would wait for it again and again.
