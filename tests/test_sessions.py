@@ -187,3 +187,11 @@ def test_nothing_is_set_aside_that_would_not_be_stored(mem, home):
         pause.set_paused(account, True)
     postponed.postpone(mem.store, mem.identity, said)
     assert list(home.rglob("*.json")) == []
+
+
+@pytest.mark.parametrize("field", ["title", "source"])
+def test_a_title_or_source_may_be_long_but_not_blank(mem, field):
+    long = "会" * 1_024
+    assert getattr(sessions.start(mem.store, mem.identity, "s1", **{field: long}), field) == long
+    with pytest.raises(memlode.InvalidInput, match=f"{field} is blank"):
+        sessions.start(mem.store, mem.identity, "s2", **{field: " "})

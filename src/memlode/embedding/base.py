@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from memlode.model.errors import EmbeddingError
+from memlode.model.values import brief
 
 Vectors = NDArray[np.float32]
 T = TypeVar("T")
@@ -48,8 +49,8 @@ def checked_vectors(result: ArrayLike, count: int, source: str) -> Vectors:
 
 
 def one_line(cause: object) -> str:
-    """Another program's complaint, cut to fit in one of our messages."""
-    return " ".join(str(cause).split())[:200] or type(cause).__name__
+    """Another program's complaint or, if it has no words, its kind."""
+    return brief(str(cause)) or type(cause).__name__
 
 
 class Lazy(Generic[T]):

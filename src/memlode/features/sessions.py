@@ -50,8 +50,7 @@ def start(
     """The session with this key: begun if it is new, reopened if it had ended, and active as of now."""
     values.name("session", key)
     source, title = (
-        text and redact(values.text(name, text, values.MAX_NAME))[0]
-        for name, text in (("source", source), ("title", title))
+        text and redact(values.label(name, text))[0] for name, text in (("source", source), ("title", title))
     )
     idle = settings().idle
     with store.write(caller.user) as account:

@@ -25,6 +25,11 @@ def shown(value: object) -> str:
     return quoted if len(quoted) <= 70 else quoted[:70] + "…"
 
 
+def brief(complaint: str) -> str:
+    """Another program's words, cut to fit in one of our messages."""
+    return " ".join(complaint.split())[:200]
+
+
 def text(field: str, value: object, limit: int) -> str:
     if not isinstance(value, str):
         raise InvalidInput(f"{field} must be text, not {type(value).__name__}")
@@ -39,10 +44,16 @@ def text(field: str, value: object, limit: int) -> str:
     return value
 
 
-def name(field: str, value: object) -> str:
+def label(field: str, value: object) -> str:
     checked = text(field, value, MAX_NAME)
     if not checked.strip():
         raise InvalidInput(f"{field} is blank")
+    return checked
+
+
+def name(field: str, value: object) -> str:
+    """A label that a database can index."""
+    checked = label(field, value)
     if (size := len(checked.encode())) > MAX_NAME_BYTES:
         raise InvalidInput(f"{field} has {size:,} bytes in UTF-8; the limit is {MAX_NAME_BYTES:,}")
     return checked

@@ -6,7 +6,8 @@ import threading
 from collections.abc import Callable, Coroutine, Sequence
 
 from memlode.features.heartbeat.chat import ChatEndpoint
-from memlode.features.heartbeat.records import Failure, brief
+from memlode.features.heartbeat.records import Failure
+from memlode.model.values import brief
 from memlode.text.redact import redact
 
 Target = Callable[[str], object] | Sequence[str]

@@ -4,8 +4,9 @@ import re
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING
 
-from memlode.features.heartbeat.records import Failure, brief
+from memlode.features.heartbeat.records import Failure
 from memlode.model import values
+from memlode.model.values import brief
 
 if TYPE_CHECKING:
     import httpx2

@@ -13,7 +13,8 @@ from tempfile import TemporaryFile
 from threading import Thread
 from typing import IO
 
-from memlode.features.heartbeat.records import Failure, brief
+from memlode.features.heartbeat.records import Failure
+from memlode.model.values import brief
 from memlode.text.redact import redact
 
 MAX_OUTPUT = 16_000_000  # bytes

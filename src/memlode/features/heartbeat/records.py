@@ -80,11 +80,6 @@ class Failure(Exception):
         self.cause = cause
 
 
-def brief(complaint: str) -> str:
-    """A runner's own words, as a Failure's detail."""
-    return " ".join(complaint.split())[:200]
-
-
 def _health(beat: Beat, now: datetime) -> Health:
     if schedule.is_leased(beat, now):
         return "running"
