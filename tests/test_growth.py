@@ -77,4 +77,4 @@ def steps(mem, verb):
 @pytest.mark.parametrize("name", VERBS)
 def test_a_store_twenty_times_the_size_takes_little_more_work(stores, name):
     small, large = (steps(mem, VERBS[name]) for mem in stores)
-    assert 0 < large < 1.5 * small + 1_500
+    assert 0 < large < 1.5 * small + 1_000
